@@ -1,0 +1,1 @@
+"""What tools may touch, and what must never be shown."""

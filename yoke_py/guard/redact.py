@@ -1,0 +1,59 @@
+"""Replaces secrets in text before the model or stdout sees it."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+PLACEHOLDER = "[redacted]"
+SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL")
+_MIN_KEY = 8
+_MIN_SECRET = 12
+# Both leave alone what stands for a credential in code and docs: `$TOKEN`, `{token}`, `<password>`.
+_URL_CREDENTIAL = r"(://[^/\s:@\"']{0,256}:)(?![$<{%\[*])[^/\s@\"']{1,512}(?=@)|(://)[\w-]{24,512}(?=@)"
+_AUTHORIZATION = r"(?i)(authorization[\"']?\s?[:=,]\s?[\"']?(?:bearer|basic|token)\s)[\w.~+/=-]{12,}"
+
+
+def is_secret_name(name: str) -> bool:
+    return any(word in name.upper() for word in SECRET_WORDS)
+
+
+def is_secret_like(value: str) -> bool:
+    """Long, and no word, number, path or address: `DEBUG=true` and `KEY_FILE=/etc/key` are no secrets."""
+    return (
+        len(value) >= _MIN_SECRET
+        and not value.startswith(("/", "./", "~/", "$"))
+        and "://" not in value
+        and not value.isdigit()
+    )
+
+
+class Redactor:
+    def __init__(self, keys: Iterable[str] = (), environment: Mapping[str, str] | None = None) -> None:
+        self._secrets: list[str] = []
+        self.add(key for key in keys if len(key) >= _MIN_KEY)
+        named = (environment or {}).items()
+        self.add(value for name, value in named if is_secret_name(name) and is_secret_like(value))
+
+    def add(self, secrets: Iterable[str]) -> None:
+        # Longest first, so that no tail is left of a secret that holds another.
+        self._secrets = sorted({*self._secrets, *(each.strip() for each in secrets)} - {""}, key=len)[::-1]
+
+    def holds_secret(self, text: str) -> bool:
+        return any(secret in text for secret in self._secrets)
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, PLACEHOLDER)
+        if "://" in text and "@" in text:
+            text = re.sub(_URL_CREDENTIAL, rf"\1\2{PLACEHOLDER}", text)
+        if "uthorization" in text or "AUTHORIZATION" in text:
+            text = re.sub(_AUTHORIZATION, rf"\1{PLACEHOLDER}", text)
+        return text
+
+    def json(self, value: Any) -> Any:
+        """A JSON value with every string in it redacted."""
+        if isinstance(value, dict):
+            return {key: self.json(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.json(item) for item in value]
+        return self(value) if isinstance(value, str) else value

@@ -1,0 +1,201 @@
+"""The one reader: any input to a context, or to text that joins the prompt."""
+
+import re
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+
+from yoke_py.errors import InputError
+from yoke_py.stream.foreign import ROLES, full_form
+from yoke_py.stream.messages import Json, Message, Said, SystemMessage
+from yoke_py.stream.observations import (
+    FORMAT_VERSION,
+    AgentStart,
+    ErrorLine,
+    Line,
+    Observation,
+    WarningLine,
+)
+from yoke_py.stream.runs import Run, Runs
+from yoke_py.stream.values import Broken, Torn, Value, loads, values
+
+MAX_INPUT = 256 * 2**20
+_OBSERVATIONS = {kind.__struct_config__.tag: kind for kind in Observation.__args__}
+
+
+@dataclass
+class Context:
+    """A session: one system line at most, then everything that was said."""
+
+    system: SystemMessage | None = None
+    said: list[Said] = field(default_factory=list)
+    warnings: list[WarningLine] = field(default_factory=list)
+    torn_tail: int = 0
+    """The length in bytes of a torn line at the very end."""
+
+    @property
+    def messages(self) -> list[Message]:
+        return [self.system, *self.said] if self.system else list(self.said)
+
+    def __add__(self, other: "Context") -> "Context":
+        merged = context_of([*self.messages, AgentStart(), *other.messages]) if other.messages else self
+        return Context(merged.system, merged.said, self.warnings + other.warnings)
+
+
+def read(data: bytes, kind: Literal["auto", "context", "text"] = "auto") -> Context | str:
+    if len(data) > MAX_INPUT:
+        raise InputError(f"the input is over {MAX_INPUT >> 20} MiB")
+    data = data.removeprefix(BOM_UTF8)
+    if kind == "text" or (kind == "auto" and not _is_context(data)):
+        return decode_text(data, "the input")
+    return read_context(data)
+
+
+def read_context(data: bytes) -> Context:
+    return context_of(read_lines(data, only=(AgentStart, ErrorLine)))
+
+
+def decode_text(data: bytes, name: str) -> str:
+    if b"\0" in data:
+        raise InputError(f"{name} is binary or UTF-16, not text: convert it with iconv, or use -f for an image")
+    return data.decode("utf-8-sig", "backslashreplace")
+
+
+def read_lines(
+    data: bytes, number: int = 1, only: tuple[type, ...] = Observation.__args__
+) -> Iterator[Line | Torn]:
+    """Every message, and every observation of the kinds in `only`, in the order in which they stand."""
+    wanted = {tag: kind for tag, kind in _OBSERVATIONS.items() if kind in only}
+    for value in values(data.removeprefix(BOM_UTF8), number):
+        if isinstance(value, Torn):
+            yield value
+            continue
+        try:
+            yield from _lines(value, wanted)
+        except ValueError as error:
+            raise InputError(f"line {value.number}: {error}") from None
+
+
+def context_of(lines: Iterable[Line | Torn]) -> Context:
+    context, runs = Context(), Runs()
+    failure = None
+    for line in lines:
+        if isinstance(line, Message):
+            runs.add(line)
+        elif isinstance(line, Torn):
+            context.torn_tail = line.tail
+            context.warnings.append(WarningLine("torn_line", f"line {line.number} is torn, and was dropped"))
+        elif line.agent:
+            continue
+        elif isinstance(line, AgentStart):
+            runs.start(Run(marked=True, continues=line.continues))
+            failure = None
+        elif isinstance(line, ErrorLine):
+            failure = line
+        elif isinstance(line, WarningLine):
+            context.warnings.append(line)
+    system, context.said = runs.finish()
+    context.system = _joined(system)
+    if failure and not context.messages:
+        raise InputError(f"the input holds an error and no message: {failure.message}")
+    if failure and failure.code != "paused":
+        context.warnings.append(WarningLine("last_run_failed", f"the last run failed: {failure.message}"))
+    if runs.missing:
+        message = f"a run was cut while it echoed its input: {runs.missing} messages are only in that input"
+        context.warnings.append(WarningLine("cut_echo", message))
+    return context
+
+
+def _lines(value: Value, wanted: dict[Any, type[Observation]]) -> Iterator[Line]:
+    number, data, raw = value
+    if isinstance(data, Message):
+        data.__dict__["line"] = raw
+        yield data
+    elif isinstance(data, dict) and "role" in data:
+        yield from _messages(data, raw)
+    elif (items := _contents(data)) is not None:
+        for index, item in enumerate(items, 1):
+            try:
+                yield from _lines(Value(number, item, None), wanted)
+            except ValueError as error:
+                raise ValueError(f"item {index}: {error}") from None
+    elif not isinstance(data, dict):
+        raise ValueError(f"expected a JSON object, not {msgspec.json.encode(data)[:40].decode(errors='ignore')}")
+    elif "type" not in data:
+        yield WarningLine("skipped_line", f"line {number} has neither role nor type, and was skipped")
+    elif (kind := wanted.get(str(data["type"]))) and (line := _observation(data, kind)):
+        if isinstance(line, AgentStart) and (line.version or 0) > FORMAT_VERSION:
+            raise ValueError(f"format version {line.version} is newer than this yoker reads; upgrade it")
+        yield line
+
+
+def _messages(data: Json, raw: bytes | None) -> list[Message]:
+    try:
+        message: Message = msgspec.convert(data, Message)
+    except msgspec.ValidationError:
+        return full_form(data)
+    message.__dict__["line"] = raw or msgspec.json.encode(data)
+    return [message]
+
+
+def _observation(data: Json, kind: type[Observation]) -> Observation | None:
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError:
+        return None
+
+
+def _contents(data: Any) -> list[Any] | None:
+    """The items of a container. An Anthropic request keeps its system prompt beside the messages."""
+    if isinstance(data, dict) and isinstance(data.get("messages"), list) and "type" not in data:
+        system = [{"role": "system", "content": data["system"]}] if data.get("system") else []
+        return [*system, *data["messages"]]
+    return data if isinstance(data, list) else None
+
+
+def _joined(system: list[SystemMessage]) -> SystemMessage | None:
+    if len(system) < 2:
+        return system[0] if system else None
+    joined = SystemMessage("\n\n".join(message.content for message in system), system[0].replaces)
+    fields = {key: value for message in system for key, value in loads(message.line).items()}
+    joined.__dict__["line"] = msgspec.json.encode(fields | {"content": joined.content})
+    return joined
+
+
+
+
+def _is_context(data: bytes) -> bool:
+    head = data[:4096].lstrip()
+    if not head.startswith((b"{", b"[")):
+        return False
+    try:
+        first = next(values(data))
+    except Broken:
+        return _begins_like_context(head)
+    if not isinstance(first, Torn):
+        return _is_ours(first.data)
+    if first.tail and head.startswith(b'{"role') and _begins_like_context(head):
+        raise InputError(f"line {first.number}: not JSON: it ends too soon")
+    return _begins_like_context(head)
+
+
+def _begins_like_context(head: bytes) -> bool:
+    opening = rf'"role"\s*:\s*"(?i:{"|".join(ROLES)})"|"type"\s*:\s*"(?:tools|agent_start|turn_start)"'
+    pattern = rf'(?:\{{[^\[\]{{}}]*"messages"\s*:\s*)?\[?\s*\{{\s*(?:{opening})'
+    return bool(re.match(pattern, head.decode(errors="replace")))
+
+
+def _is_ours(data: Any) -> bool:
+    if isinstance(data, dict) and "role" in data:
+        return str(data["role"]).lower() in ROLES and ("content" in data or "tool_calls" in data)
+    if (items := _contents(data)) is not None:
+        return _is_ours(items[0]) if items else isinstance(data, dict)
+    if isinstance(data, dict) and (kind := _OBSERVATIONS.get(str(data.get("type")))):
+        # Logs have lines of type "error" too, with other fields.
+        generic = data["type"] in ("error", "warning", "request", "retry", "check")
+        fits = not generic or data.keys() <= {"type", *kind.__struct_fields__}
+        return fits and _observation(data, kind) is not None
+    return isinstance(data, Message)
