@@ -12,7 +12,7 @@ from yoke_py import __version__
 from yoke_py.errors import ProviderError, Unavailable, UsageError, YokerError
 
 CONNECT_TIMEOUT = 15
-IDLE_TIMEOUT = 600.0
+IDLE_TIMEOUT = 60.0
 _HIGH_WATER = 2**20
 _UNTRUSTED = (pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CACERT_BADFILE)
 _BAD_URL = (pycurl.E_URL_MALFORMAT, pycurl.E_UNSUPPORTED_PROTOCOL)

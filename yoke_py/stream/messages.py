@@ -126,6 +126,11 @@ class AssistantMessage(_BlockMessage, tag="assistant", frozen=True):
     metadata: Json | None = None
 
     @property
+    def text(self) -> str:
+        # Providers cut an answer into blocks in mid-sentence, at each citation.
+        return "".join([block.text for block in self.content if isinstance(block, TextBlock)])
+
+    @property
     def calls(self) -> list[ToolCall]:
         return [block for block in self.content if isinstance(block, ToolCall)]
 

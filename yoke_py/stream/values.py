@@ -59,7 +59,7 @@ def loads(data: bytes | str) -> Any:
     try:
         return _decode(data)
     except ValueError:
-        return _mended(json.loads(data, parse_constant=_no_constant))
+        return mended(json.loads(data, parse_constant=_no_constant))
 
 
 def check_depth(data: bytes, number: int) -> None:
@@ -104,7 +104,7 @@ def _laid_out(text: str, number: int) -> Iterator[Value | Torn]:
             raise Broken(f"line {number}: not UTF-8; convert it with iconv") from None
         check_depth(raw, number)
         if b"\\ud" in raw or b"\\uD" in raw:
-            value = _mended(value)
+            value = mended(value)
         yield Value(number, value, None if b"\n" in raw or b"\r" in raw else raw)
 
 
@@ -133,7 +133,8 @@ def _is_cut_short(line: str) -> bool:
     return False
 
 
-def _mended(value: Any) -> Any:
+def mended(value: Any) -> Any:
+    """A JSON value with no lone surrogate left in it."""
     return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
 
 

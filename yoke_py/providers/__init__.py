@@ -1,0 +1,1 @@
+"""Code per wire protocol, data per vendor."""

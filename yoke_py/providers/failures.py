@@ -1,0 +1,108 @@
+"""A provider's error, in whatever shape it came, as one of ours."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from yoke_py.errors import (
+    ContextOverflow,
+    MalformedCall,
+    ProviderError,
+    StateRejected,
+    ToolsUnsupported,
+    Unavailable,
+    YokerError,
+)
+from yoke_py.providers.endpoint import Endpoint
+from yoke_py.stream.values import loads, mended
+
+_BAD_KEY = r"api.key not valid|api_key_invalid|(incorrect|invalid|wrong).api.key|authentication_error"
+_QUOTA = r"insufficient.(quota|balance|credits)|credit balance|billing_hard_limit|spend(ing)? (limit|cap)|perday"
+_OVERFLOW = (
+    r"context.(length|window|size)|prompt is too long|input is too long|too many tokens|request_too_large"
+    r"|exceeds the maximum number of tokens|maximum prompt length|reduce the length|range of input length"
+    r"|exceeded model token limit|prompt too long"
+)
+_MALFORMED = r"tool_use_failed|failed to (parse|call).{0,20}(tool|function)|error parsing tool call"
+_STATE = (
+    r"signature|encrypted.content|reasoning_details|(redacted_)?thinking`? block"
+    r"|of type 'reasoning'|required 'reasoning' item"
+)
+_NO_TOOLS = r"(does not|doesn't) support (tools|tool.call|function.call)|no endpoints.{0,30}tool use"
+_REFUSED_IN_STREAM = r"invalid.?request|invalid.?argument|invalid.?param|not.found|permission|inspection_failed"
+
+
+def from_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: bytes) -> YokerError:
+    try:
+        error = loads(body)
+    except (ValueError, RecursionError):
+        page = body.decode(errors="replace")
+        title = re.search(r"(?is)<title>([^<]*)", page)
+        error = title[1] if title else re.sub(r"<[^<>]*>", " ", page)
+    if 300 <= status < 400:
+        error = f"it redirects to {headers.get('location')}, and a key never follows a redirect; set --base-url"
+    return _classified(endpoint, status, error, _retry_after(headers))
+
+
+def from_event(endpoint: Endpoint, error: Any) -> YokerError:
+    """An error inside a stream that began with 200."""
+    error = mended(error)
+    fields = error if isinstance(error, dict) else {}
+    codes = [str(fields.get(key)) for key in ("status_code", "code", "status")]
+    status = next((int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code)), 0)
+    return _classified(endpoint, status, error, None)
+
+
+def _classified(endpoint: Endpoint, status: int, error: Any, retry_after: float | None) -> YokerError:
+    whole = str(error).lower()
+    said = " ".join(_message(error).split())[:600] or "no reason given"
+    text = f"{endpoint.vendor.name} answered{f' {status}' if status else ''}: {said}"
+    limited = status == 429 or (not status and re.search("rate.limit|resource_exhausted", whole))
+    if status == 401 or re.search(_BAD_KEY, whole):
+        fix = f"check {endpoint.key_env}" if endpoint.key else f"set {endpoint.key_env or '--key-env'}"
+        return ProviderError(f"{text}; {fix}", code="auth")
+    if status == 402 or re.search(_QUOTA, whole):
+        return ProviderError(f"{text}; add credit, or continue the session on another model", code="quota")
+    if not limited and (status == 413 or re.search(_OVERFLOW, whole)):
+        return ContextOverflow(text)
+    if re.search(_MALFORMED, whole):
+        return MalformedCall(text)
+    if re.search(_NO_TOOLS, whole):
+        return ToolsUnsupported(f"{text}; use --tools none")
+    if limited:
+        if retry_after is None and (delay := re.search(r"retrydelay': '(\d+(\.\d+)?)s", whole)):
+            retry_after = float(delay[1])
+        return Unavailable(text, code="rate_limited", retry_after=retry_after)
+    if status == 408 or status >= 500 or not (status or re.search(_REFUSED_IN_STREAM, whole)):
+        return Unavailable(text, code="server_error", retry_after=retry_after)
+    if re.search(_STATE, whole):
+        return StateRejected(text)
+    if status == 404:
+        pull = endpoint.vendor.name == "ollama"
+        fix = f"run: ollama pull {endpoint.model}" if pull else "check the model (yoker models) and --base-url"
+        return ProviderError(f"{text}; {fix}", code="not_found")
+    return ProviderError(text, code="bad_request")
+
+
+def _message(error: Any) -> str:
+    if isinstance(error, list):
+        return "; ".join(map(_message, error))
+    if not isinstance(error, dict):
+        return "" if error is None else str(error)
+    inner = next((error[key] for key in ("error", "message", "detail", "msg") if error.get(key)), None)
+    if isinstance(error.get("error"), str) and isinstance(error.get("message"), str):
+        inner = error["message"]
+    # OpenRouter's own message is "Provider returned error", with the cause beside it.
+    cause = error["metadata"].get("raw") if isinstance(error.get("metadata"), dict) else error.get("loc")
+    return (str(error) if inner is None else _message(inner)) + (f" ({cause})" if cause else "")
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d+(\.\d+)?", value := headers.get(name, "")):
+            return float(value) * unit
+    import time
+    from email.utils import mktime_tz, parsedate_tz
+
+    date = parsedate_tz(value)
+    return max(0, mktime_tz(date) - time.time()) if date else None

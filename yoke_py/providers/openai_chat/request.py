@@ -1,0 +1,124 @@
+import msgspec
+
+from yoke_py.provider.request import Request, Thinking
+from yoke_py.providers.endpoint import Call, Endpoint
+from yoke_py.providers.table import Vendor
+from yoke_py.stream.messages import (
+    AssistantMessage,
+    Block,
+    ImageBlock,
+    Json,
+    TextBlock,
+    ThinkingBlock,
+    ToolResultMessage,
+)
+
+
+def call(endpoint: Endpoint, request: Request) -> Call:
+    vendor, tuning = endpoint.vendor, request.tuning
+    optional = {
+        "stream_options": {"include_usage": True} if vendor.usage_option else None,
+        "tools": function_tools(request) or None,
+        "temperature": tuning.temperature,
+        vendor.max_tokens_field: tuning.max_tokens,
+    }
+    body = {"model": endpoint.model, "stream": True, **_thinking(vendor, tuning.thinking)}
+    body |= {key: value for key, value in optional.items() if value is not None}
+    body["messages"] = _messages(vendor, request)
+    return Call(f"{endpoint.base_url}/chat/completions", bearer(endpoint), body)
+
+
+def bearer(endpoint: Endpoint) -> dict[str, str]:
+    return {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+
+
+def function_tools(request: Request) -> list[Json]:
+    return [
+        {
+            "type": "function",
+            "function": {"name": tool.wire_name, "description": tool.description, "parameters": tool.parameters},
+        }
+        for tool in request.tools
+    ]
+
+
+def data_url(image: ImageBlock) -> str:
+    return f"data:{image.mime_type};base64,{image.data}"
+
+
+def _thinking(vendor: Vendor, level: Thinking) -> Json:
+    if level == "default":
+        return {}
+    effort = "none" if level == "off" else level
+    styles: dict[str, Json] = {
+        "effort": {"reasoning_effort": effort},
+        "reasoning": {"reasoning": {"effort": effort}},
+        "switch": {"thinking": {"type": "disabled" if level == "off" else "enabled"}},
+        "enable": {"enable_thinking": level != "off"},
+    }
+    return styles[vendor.thinking_style]
+
+
+def _messages(vendor: Vendor, request: Request) -> list[Json]:
+    messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
+    images: list[Block] = []  # A tool message holds text only, so these follow the step's last result.
+
+    def user(content: list[Block]) -> None:
+        if messages and messages[-1]["role"] == "tool" and not vendor.user_after_tool:
+            messages.append({"role": "assistant", "content": "I have the results."})
+        shown: list[Block] = [TextBlock("The images from those results:"), *images] if images else []
+        messages.append({"role": "user", "content": _content(shown + content)})
+        images.clear()
+
+    for message in request.messages:
+        if isinstance(message, ToolResultMessage):
+            images += [block for block in message.content if isinstance(block, ImageBlock)]
+            text = message.text or "The image follows."
+            messages.append({"role": "tool", "tool_call_id": message.tool_call_id, "content": text})
+        elif isinstance(message, AssistantMessage):
+            if images:
+                user([])
+            messages.append(_assistant(vendor, message))
+        else:
+            user(message.content)
+    if images:
+        user([])
+    return messages
+
+
+def _content(blocks: list[Block]) -> str | list[Json]:
+    texts = [block.text for block in blocks if isinstance(block, TextBlock)]
+    if len(texts) == len(blocks):
+        return "\n\n".join(texts)
+    return [
+        {"type": "image_url", "image_url": {"url": data_url(block)}}
+        if isinstance(block, ImageBlock)
+        else {"type": "text", "text": block.text}
+        for block in blocks
+        if isinstance(block, TextBlock | ImageBlock)
+    ]
+
+
+def _assistant(vendor: Vendor, reply: AssistantMessage) -> Json:
+    message: Json = {"role": "assistant", "content": reply.text or None}
+    state = [item for item in reply.noted("state") or () if isinstance(item, dict)]
+    if details := [item["detail"] for item in state if "detail" in item]:
+        message["reasoning_details"] = details
+    if not (calls := reply.calls):
+        return message
+    extras = {item.get("call"): item["extra_content"] for item in state if "extra_content" in item}
+    message["tool_calls"] = [
+        {
+            "id": each.id,
+            "type": "function",
+            "function": {"name": each.name, "arguments": msgspec.json.encode(each.arguments).decode()},
+        }
+        | ({"extra_content": extras[index]} if index in extras else {})
+        for index, each in enumerate(calls)
+    ]
+    thought = "".join(block.thinking for block in reply.content if isinstance(block, ThinkingBlock))
+    if vendor.reasoning_back == "always":
+        message["reasoning_content"] = thought or " "
+    elif vendor.reasoning_back == "own" and thought and {"field": "reasoning_content"} in state:
+        message["reasoning_content"] = thought
+    return message

@@ -1,0 +1,102 @@
+"""A provider over HTTP: all that the wire protocols share."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+import msgspec
+
+from yoke_py.errors import Unavailable
+from yoke_py.http import Response, Transport
+from yoke_py.provider.draft import Draft
+from yoke_py.provider.request import Identity, Request
+from yoke_py.providers.endpoint import Call, Endpoint, Events, wire_of
+from yoke_py.providers.events import Framer
+from yoke_py.stream.messages import Json
+
+log = logging.getLogger("yoke_py.requests")
+MAX_ERROR_BODY = 2**16
+MAX_REPLY = 2**30
+DRAIN_TIMEOUT = 2.0
+
+
+class Remote:
+    def __init__(self, endpoint: Endpoint, transport: Transport, idle_timeout: float) -> None:
+        self.endpoint = endpoint
+        self._transport, self._idle_timeout = transport, idle_timeout
+        self._wire = wire_of(endpoint.api)
+        self.identity = Identity(
+            provider=endpoint.vendor.name,
+            model=endpoint.model,
+            api=endpoint.api,
+            custom_url=public_url(endpoint.base_url) if endpoint.custom else None,
+            call_id=self._wire.call_id(endpoint),
+        )
+
+    def searches(self, beside_tools: bool) -> bool:
+        return self._wire.searches(self.endpoint, beside_tools)
+
+    def describe(self, request: Request) -> tuple[str, Json]:
+        url, _, body = self._call(request)
+        return public_url(url), body
+
+    async def reply(self, request: Request, draft: Draft) -> None:
+        url, headers, body = self._call(request)
+        data = msgspec.json.encode(body)
+        headers = headers | {"Content-Type": "application/json"}
+        log.debug("POST %s (%d bytes)", public_url(url), len(data))
+        async with self._transport.request(url, headers, data, idle_timeout=self._idle_timeout) as response:
+            log.debug("status %d", response.status)
+            if response.status >= 300:
+                from yoke_py.providers.failures import from_response
+
+                refusal = b""
+                with suppress(Unavailable):
+                    refusal = await response.read(MAX_ERROR_BODY)
+                raise from_response(self.endpoint, response.status, response.headers, refusal)
+            await _read(response, self._wire.Reader(self.endpoint, draft), draft)
+
+    def _call(self, request: Request) -> Call:
+        call = self._wire.call(self.endpoint, request)
+        return call._replace(body=merged(merged(call.body, self.endpoint.params), request.tuning.params))
+
+
+async def _read(response: Response, events: Events, draft: Draft) -> None:
+    framer, size = Framer(), 0
+    try:
+        # Once the reply is whole, reading on only saves the connection, which is not worth a long wait.
+        async with asyncio.timeout(None) as draining:
+            async for chunk in response:
+                if (size := size + len(chunk)) > MAX_REPLY:
+                    raise Unavailable("the reply does not end", code="broken_stream")
+                for payload in framer.feed(chunk):
+                    events.feed(payload)
+                draft.flush()
+                if events.done and draining.when() is None:
+                    draining.reschedule(asyncio.get_running_loop().time() + DRAIN_TIMEOUT)
+        for payload in framer.end():
+            events.feed(payload)
+    except (TimeoutError, Unavailable) as error:
+        if not events.done or getattr(error, "code", "network") not in ("network", "timeout"):
+            raise
+    events.end()
+    if draft.finish is None:
+        raise Unavailable("the stream ended before the reply did", code="broken_stream")
+
+
+def merged(body: Json, params: Json) -> Json:
+    """The user's parameters over ours: objects merge, and null takes a key out."""
+    body = dict(body)
+    for key, value in params.items():
+        if value is None:
+            body.pop(key, None)
+        else:
+            both = isinstance(value, dict) and isinstance(body.get(key), dict)
+            body[key] = merged(body[key], value) if both else value
+    return body
+
+
+def public_url(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"

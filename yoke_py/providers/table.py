@@ -1,0 +1,136 @@
+"""The vendors. Each is one row, with its quirks as fields; none is ever guessed from a URL."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from yoke_py.provider.request import Api
+
+
+class Vendor(Struct, frozen=True):
+    name: str
+    api: Api
+    base_url: str
+    key_env: str | None = None
+    default_model: str | None = None
+    prefixes: tuple[str, ...] = ()
+    """How its model ids begin, so that a bare id implies the vendor."""
+    url_env: str | None = None
+    key_optional: bool = False
+    general_key: bool = False
+    """The variable has other uses, so its being set is no wish to talk to this vendor."""
+    api_elsewhere: Api | None = None
+    """The protocol to speak at any base URL but its own."""
+    # The rest are quirks of Chat Completions.
+    call_id: str = ".+"
+    max_tokens_field: str = "max_tokens"
+    usage_option: bool = True
+    """Takes `stream_options.include_usage`."""
+    reasoning_back: Literal["never", "own", "always"] = "own"
+    """When an assistant message carries `reasoning_content`: if the model wrote one, or with every call."""
+    thinking_style: Literal["effort", "reasoning", "switch", "enable"] = "effort"
+    user_after_tool: bool = True
+    output_has_thinking: bool = True
+
+
+def _chat(name: str, base_url: str, key_env: str, default_model: str | None, **quirks: object) -> Vendor:
+    return Vendor(name, "openai-chat", base_url, key_env, default_model, **quirks)  # type: ignore[arg-type]
+
+
+VENDORS = {
+    vendor.name: vendor
+    for vendor in [
+        Vendor(
+            "anthropic",
+            "anthropic",
+            "https://api.anthropic.com",
+            "ANTHROPIC_API_KEY",
+            "claude-sonnet-5-6",
+            ("claude-",),
+            "ANTHROPIC_BASE_URL",
+        ),
+        Vendor(
+            "openai",
+            "openai-responses",
+            "https://api.openai.com/v1",
+            "OPENAI_API_KEY",
+            "gpt-6-luna",
+            ("gpt-", "chatgpt-", "o1", "o3", "o4"),
+            "OPENAI_BASE_URL",
+            api_elsewhere="openai-chat",
+            call_id=".{1,40}",
+            max_tokens_field="max_completion_tokens",
+        ),
+        Vendor(
+            "gemini",
+            "gemini",
+            "https://generativelanguage.googleapis.com",
+            "GEMINI_API_KEY",
+            "gemini-4-neon",
+            ("gemini-",),
+        ),
+        Vendor(
+            "ollama", "ollama", "http://localhost:11434", "OLLAMA_API_KEY", url_env="OLLAMA_HOST", key_optional=True
+        ),
+        _chat(
+            "deepseek",
+            "https://api.deepseek.com/v1",
+            "DEEPSEEK_API_KEY",
+            "deepseek-flash",
+            reasoning_back="always",
+            thinking_style="switch",
+        ),
+        _chat(
+            "mistral",
+            "https://api.mistral.ai/v1",
+            "MISTRAL_API_KEY",
+            "mistral-large-latest",
+            call_id="[A-Za-z0-9]{9}",
+            usage_option=False,
+            reasoning_back="never",
+            user_after_tool=False,
+        ),
+        _chat("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b", reasoning_back="never"),
+        _chat("xai", "https://api.x.ai/v1", "XAI_API_KEY", "grok-4", output_has_thinking=False),
+        _chat("perplexity", "https://api.perplexity.ai", "PERPLEXITY_API_KEY", "sonar", usage_option=False),
+        _chat("together", "https://api.together.xyz/v1", "TOGETHER_API_KEY", "openai/gpt-oss-120b"),
+        _chat(
+            "fireworks",
+            "https://api.fireworks.ai/inference/v1",
+            "FIREWORKS_API_KEY",
+            "accounts/fireworks/models/gpt-oss-120b",
+        ),
+        _chat("cerebras", "https://api.cerebras.ai/v1", "CEREBRAS_API_KEY", "gpt-oss-120b", reasoning_back="never"),
+        _chat("cohere", "https://api.cohere.com/compatibility/v1", "COHERE_API_KEY", "command-a-03-2025"),
+        _chat(
+            "openrouter",
+            "https://openrouter.ai/api/v1",
+            "OPENROUTER_API_KEY",
+            "openrouter/auto",
+            thinking_style="reasoning",
+        ),
+        _chat(
+            "qwen",
+            "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+            "QWEN_API_KEY",
+            "qwen-plus",
+            thinking_style="enable",
+        ),
+        _chat("sambanova", "https://api.sambanova.ai/v1", "SAMBANOVA_API_KEY", "gpt-oss-120b"),
+        _chat("zai", "https://open.bigmodel.cn/api/paas/v4", "Z_AI_API_KEY", "glm-4.6", thinking_style="switch"),
+        _chat(
+            "moonshot",
+            "https://api.moonshot.ai/v1",
+            "MOONSHOT_API_KEY",
+            "kimi-k2.5",
+            reasoning_back="always",
+            thinking_style="switch",
+        ),
+        _chat("huggingface", "https://router.huggingface.co/v1", "HF_TOKEN", "openai/gpt-oss-120b", general_key=True),
+        Vendor("embedded", "openai-chat", "", default_model="default", key_optional=True),
+        Vendor("litellm", "openai-chat", "", key_optional=True),
+    ]
+}
+ALIASES = {"google": "gemini"}
+BY_API: dict[str, str] = {"anthropic": "anthropic", "gemini": "gemini", "ollama": "ollama"}
+"""Whose manners a bare `--base-url` gets. With any other protocol, OpenAI's."""

@@ -1,0 +1,206 @@
+"""The history pass: any stored session to messages that the target accepts.
+
+It is pure, and what it makes of a step never depends on later ones, so each request begins with the one
+before and prompt caches hit. Of its result it holds that:
+
+- It begins with a user message, and ends on an assistant message only to resume a paused one.
+- Each reply's calls are followed at once by their results, in call order, and then by one user message at most.
+- No two user or assistant messages are neighbours. None is empty, and no text block is blank.
+- Call ids are unique and fit the target. Tool names fit every provider. With no tools, there are no calls.
+- Only a reply that the target itself made has thinking blocks or `metadata`.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from yoke_py.provider.request import Identity
+from yoke_py.stream.messages import (
+    AssistantMessage,
+    Block,
+    ImageBlock,
+    Said,
+    TextBlock,
+    ThinkingBlock,
+    ToolCall,
+    ToolResultMessage,
+    UserMessage,
+)
+from yoke_py.tool.function import wire_name
+
+UNKNOWN_OUTCOME = "This call was interrupted, and its outcome is unknown."
+YOKE_PROVIDERS = {"google": "gemini", "local": "ollama"}
+_YOKE_SIGNATURE = "__thought_signature"
+
+Step = tuple[AssistantMessage | None, list[Said]]
+
+
+def prepare(said: Sequence[Said], target: Identity, *, tools: bool, state: bool = True) -> list[Said]:
+    steps = list(_steps(said))
+    # A reply marked so was asked for without the state before it, which had been rejected.
+    dropped = max((i for i, (reply, _) in enumerate(steps) if reply and reply.noted("state_dropped")), default=-1)
+    sent: list[Said] = []
+    used_ids: set[str] = set()
+    for index, (reply, after) in enumerate(steps):
+        calls = reply.calls if reply else []
+        results, notes = _paired(calls, after)
+        if reply:
+            own = made_by(reply, target)
+            if tools:
+                ids = [_free_id(call.id if own else "", target, used_ids) for call in calls]
+                sendable = _reply(reply, ids, state=own and state and index > dropped)
+                _append(sent, sendable)
+                sent += map(_result, results, sendable.calls)
+            else:
+                _append(sent, _reply(reply, None, state=own and state and index > dropped and not calls))
+                notes = [block for result in results for block in _as_text(result)] + notes
+        _append(sent, UserMessage(notes, 0))
+    return _framed(sent)
+
+
+def made_by(reply: AssistantMessage, target: Identity) -> bool:
+    return (
+        reply.model == target.model
+        and YOKE_PROVIDERS.get(reply.provider, reply.provider) == target.provider
+        and reply.noted("api") in (target.api, None)
+    )
+
+
+def unanswered(said: Sequence[Said]) -> list[ToolCall]:
+    """The calls of the last reply that have no result, if nobody has said anything since."""
+    *_, (reply, after) = _steps(said)
+    if not reply or not all(isinstance(message, ToolResultMessage) for message in after):
+        return []
+    results, _ = _paired(reply.calls, after)
+    return [call for call, result in zip(reply.calls, results, strict=True) if result.timestamp < 0]
+
+
+def _steps(said: Sequence[Said]) -> Iterator[Step]:
+    """Each reply that counts, with what follows it."""
+    reply: AssistantMessage | None = None
+    after: list[Said] = []
+    for message in said:
+        if not isinstance(message, AssistantMessage):
+            after.append(message)
+        elif not message.failed:
+            if not _asked_again(reply, after):
+                yield reply, after
+            reply, after = message, []
+    yield (None, []) if _asked_again(reply, after) else (reply, after)
+
+
+def _asked_again(reply: AssistantMessage | None, after: list[Said]) -> bool:
+    return reply is not None and reply.stop_reason == "length" and not after and not reply.calls
+
+
+def _paired(calls: list[ToolCall], after: list[Said]) -> tuple[list[ToolResultMessage], list[Block]]:
+    """A result for each call, and all else as the blocks of one user message."""
+    waiting: dict[str, list[int]] = {}
+    for index, call in reversed(list(enumerate(calls))):
+        waiting.setdefault(call.id, []).append(index)
+    found: dict[int, ToolResultMessage] = {}
+    notes: list[Block] = []
+    for message in after:
+        if not isinstance(message, ToolResultMessage):
+            notes += _visible(message.content)
+        elif places := waiting.get(message.tool_call_id):
+            found[places.pop()] = message
+        else:
+            notes += _as_text(message)
+    return [found.get(index) or _unknown(call) for index, call in enumerate(calls)], notes
+
+
+def _unknown(call: ToolCall) -> ToolResultMessage:
+    return ToolResultMessage([TextBlock(UNKNOWN_OUTCOME)], call.id, call.name, True, timestamp=-1)
+
+
+def _free_id(native: str, target: Identity, used: set[str]) -> str:
+    chosen, position = native, len(used)
+    while chosen in used or not re.fullmatch(target.call_id, chosen):
+        # Nine letters and digits: the one form that every provider takes.
+        chosen, position = f"c{position:08d}", position + 1
+    used.add(chosen)
+    return chosen
+
+
+def _reply(reply: AssistantMessage, ids: list[str] | None, *, state: bool) -> AssistantMessage:
+    content: list[Block] = []
+    new_ids = iter(ids or ())
+    metadata = (reply.metadata or {}) if state else None
+    for block in reply.content:
+        if isinstance(block, ToolCall):
+            arguments = block.arguments
+            if _YOKE_SIGNATURE in arguments:
+                arguments = {key: value for key, value in arguments.items() if key != _YOKE_SIGNATURE}
+            call = ToolCall(next(new_ids, ""), wire_name(block.name), arguments)
+            content.append(call if ids is not None else _call_as_text(call))
+        elif isinstance(block, ThinkingBlock):
+            content += [block] if state else []
+        elif isinstance(block, ImageBlock):
+            content.append(TextBlock("[image]"))
+        elif block.text.strip():
+            content.append(block)
+    return replace(reply, content=content, metadata=metadata)
+
+
+def _result(result: ToolResultMessage, call: ToolCall) -> ToolResultMessage:
+    content = _visible(result.content) or [TextBlock("(no output)")]
+    return ToolResultMessage(content, call.id, call.name, result.is_error, 0)
+
+
+def _visible(content: list[Block]) -> list[Block]:
+    """What a user message or a result can carry."""
+    return [
+        _call_as_text(block) if isinstance(block, ToolCall) else block
+        for block in content
+        if not isinstance(block, ThinkingBlock) and not (isinstance(block, TextBlock) and _blank(block.text))
+    ]
+
+
+def _blank(text: str) -> bool:
+    return not text or text.isspace()
+
+
+def _call_as_text(call: ToolCall) -> TextBlock:
+    return TextBlock(f"\n[Called {call.name} with {msgspec.json.encode(call.arguments).decode()}]")
+
+
+def _as_text(result: ToolResultMessage) -> list[Block]:
+    kind = "Error from" if result.is_error else "Result of"
+    images = [block for block in result.content if isinstance(block, ImageBlock)]
+    return [TextBlock(f"[{kind} {result.tool_name or 'a tool'}]\n{result.text}"), *images]
+
+
+def _append(sent: list[Said], message: UserMessage | AssistantMessage) -> None:
+    paused = isinstance(message, AssistantMessage) and message.noted("paused") and message.noted("state")
+    if not paused and all(isinstance(block, ThinkingBlock) for block in message.content):
+        return
+    last = sent[-1] if sent else None
+    if isinstance(last, UserMessage) and isinstance(message, UserMessage):
+        last.content.extend(message.content)
+    elif isinstance(last, AssistantMessage) and isinstance(message, AssistantMessage):
+        sent[-1] = _merged(last, message)
+    else:
+        sent.append(message)
+
+
+def _merged(first: AssistantMessage, second: AssistantMessage) -> AssistantMessage:
+    gap: list[Block] = []
+    if not first.noted("paused") and isinstance(last := first.content[-1], TextBlock):
+        gap = [TextBlock(last.text + "\n\n")]
+        first.content.pop()
+    content = first.content + gap + second.content
+    states = [first.noted("state"), second.noted("state")]
+    if all(state and isinstance(state, list) for state in states):
+        return replace(second, content=content, metadata={**(second.metadata or {}), "state": sum(states, [])})
+    return replace(second, content=[b for b in content if not isinstance(b, ThinkingBlock)], metadata=None)
+
+
+def _framed(sent: list[Said]) -> list[Said]:
+    if not sent or not isinstance(sent[0], UserMessage):
+        sent.insert(0, UserMessage([TextBlock("(The conversation begins.)")], 0))
+    if isinstance(sent[-1], AssistantMessage) and not sent[-1].noted("paused"):
+        sent.append(UserMessage([TextBlock("Continue.")], 0))
+    return sent
