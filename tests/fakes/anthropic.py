@@ -228,7 +228,10 @@ def validate_message(message, index, request, rules):
     check.one_of(message["role"], f"{where}.role", "user assistant")
     need(message["content"], f"{where}: all messages must have non-empty content")
     content = blocks(message["content"])
+    calls = any(block["type"] == "tool_use" for block in content)
     for position, block in enumerate(content):
+        if calls and block == {"type": "text", "text": " "}:
+            continue  # The one blank block that the real service is on record as accepting.
         validate_block(block, f"{where}.content.{position}", message["role"])
         if block["type"] in THOUGHTS and rules.signatures:
             issued = signature(request, block.get("thinking"), request.body["messages"][:index], rules)
@@ -284,7 +287,7 @@ def validate_pairs(turns, body):
                 break
         need(
             not waiting,
-            f"messages.{index - 1}: `tool_use` ids were found without `tool_result` blocks immediately after: "
+            f"messages.{index - 1}: `tool_use` ids were found without `tool_result` blocks right after: "
             + ", ".join(waiting),
         )
         waiting = [block["id"] for block in content if block["type"] == "tool_use"]
@@ -313,7 +316,7 @@ def validate_last_turn(turns, body):
         paused = any(block["type"] == "server_tool_use" for block in content)
         need(
             paused,
-            "This model does not support assistant message prefill. The conversation must end with a user message.",
+            "This model does not support assistant message prefill. End with a user message.",
         )
     elif content[0]["type"] == "tool_result" and body.get("thinking", {}).get("type") == "enabled":
         # Without interleaving, only the first step of a tool loop carries thinking.
@@ -322,8 +325,8 @@ def validate_last_turn(turns, body):
             start -= 2
         need(
             any(step[0]["type"] in THOUGHTS for _, step in turns[start::2]),
-            f"messages.{start}.content.0.type: Expected `thinking` or `redacted_thinking`. When `thinking` is "
-            "enabled, a final `assistant` message must start with a thinking block.",
+            f"messages.{start}.content.0.type: Expected `thinking` or `redacted_thinking`. When `thinking` "
+            "is enabled, a final `assistant` message must start with a thinking block.",
         )
 
 

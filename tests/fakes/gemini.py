@@ -31,8 +31,8 @@ DATA = (
     "toolResponse"
 )
 GENERATION = (
-    "temperature topP topK maxOutputTokens stopSequences candidateCount seed presencePenalty frequencyPenalty "
-    "responseMimeType responseSchema responseJsonSchema responseModalities thinkingConfig mediaResolution"
+    "temperature topP topK maxOutputTokens stopSequences candidateCount seed presencePenalty "
+    "frequencyPenalty responseMimeType responseSchema responseJsonSchema responseModalities thinkingConfig"
 )
 OPENAPI = (
     "type format title description nullable enum items minItems maxItems properties required minProperties "
@@ -41,9 +41,10 @@ OPENAPI = (
 
 
 def message(value, where, required="", optional=""):
-    """Protobuf's JSON takes a field in snake case too; returns the object in camel case."""
+    """Protobuf's JSON also takes snake case, and null for an absent field. Returns the plain form."""
     need(isinstance(value, dict), f"Invalid JSON payload received. Expected an object at '{where}'.")
     value = {re.sub(r"_(.)", lambda found: found[1].upper(), name): item for name, item in value.items()}
+    value = {name: item for name, item in value.items() if item is not None}
     check.fields(value, where, required, optional)
     return value
 
@@ -231,7 +232,7 @@ def checked_part(part, where):
         )
         need(
             not has_ref(result["response"]),
-            f"{where}: The referenced name in function_response.response does not match to a display_name in the function_response.parts.",
+            f"{where}: The referenced name in function_response.response does not match a display_name.",
         )
     return part
 
@@ -252,8 +253,8 @@ def validate_pairs(turns):
         )
         need(
             len(results) == len(calls),
-            "Please ensure that the number of function response parts is equal to the number of function call "
-            "parts of the function call turn.",
+            "Please ensure that the number of function response parts is equal to the number of function "
+            "call parts of the function call turn.",
         )
         need(
             not results or not any("text" in part for part in parts),
@@ -287,6 +288,6 @@ def validate_signatures(turns, model, rules):
         if first and index > max(spoken, default=-1) and not is_old(model):
             need(
                 first.get("thoughtSignature"),
-                "Function call is missing a thought_signature in functionCall parts. Additional data, function "
-                f"call `default_api:{first['functionCall']['name']}` , position {index + 1}.",
+                "Function call is missing a thought_signature in functionCall parts. Additional data, "
+                f"function call `default_api:{first['functionCall']['name']}` , position {index + 1}.",
             )

@@ -107,5 +107,5 @@ def validate_message(message, where):
         check.matches(call["function"]["name"], f"{where}.tool_calls.function.name", check.TOOL_NAME)
         need(
             isinstance(call["function"]["arguments"], dict),
-            "json: cannot unmarshal string into Go struct field ChatRequest.messages.tool_calls.function.arguments",
+            "json: cannot unmarshal string into Go struct field messages.tool_calls.function.arguments",
         )

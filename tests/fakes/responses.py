@@ -22,9 +22,9 @@ OVERLOADED = typed_sse(
 )
 
 PARAMETERS = (
-    "instructions stream store include tools tool_choice parallel_tool_calls reasoning text temperature top_p "
-    "max_output_tokens max_tool_calls metadata previous_response_id prompt_cache_key prompt_cache_retention "
-    "safety_identifier service_tier stream_options top_logprobs truncation user background"
+    "instructions stream store include tools tool_choice parallel_tool_calls reasoning text temperature "
+    "top_p max_output_tokens max_tool_calls metadata previous_response_id prompt_cache_key "
+    "prompt_cache_retention safety_identifier service_tier stream_options top_logprobs truncation user"
 )
 ITEMS = {
     "message": ("role content", "type id status phase"),
