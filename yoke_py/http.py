@@ -135,7 +135,7 @@ def handle(url: str, headers: Mapping[str, str]) -> pycurl.Curl:
         raise UsageError("a key or header holds a line break")
     curl = pycurl.Curl()
     curl.setopt(pycurl.URL, url.encode())
-    curl.setopt(pycurl.PROTOCOLS_STR, "http,https")
+    curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
     # Without the empty Expect, a body over 1 MB waits a second for a 100 that few servers send.
     curl.setopt(pycurl.HTTPHEADER, [b"Expect:", *(f"{k}: {v}".encode() for k, v in headers.items())])
     curl.setopt(pycurl.USERAGENT, f"yoker/{__version__}")
@@ -144,6 +144,8 @@ def handle(url: str, headers: Mapping[str, str]) -> pycurl.Curl:
     curl.setopt(pycurl.TCP_KEEPALIVE, 1)
     curl.setopt(pycurl.NOSIGNAL, 1)
     curl.setopt(pycurl.BUFFERSIZE, 2**18)
+    if url.startswith("http://") and _host(url).rsplit(":", 1)[0] in ("localhost", "127.0.0.1", "[::1]"):
+        curl.setopt(pycurl.PROXY, "")  # A proxy's own loopback is not where the local server is.
     if bundle := os.environ.get("SSL_CERT_FILE"):  # libcurl itself ignores this variable.
         curl.setopt(pycurl.CAINFO, os.fsencode(bundle))
         curl.setopt(pycurl.PROXY_CAINFO, os.fsencode(bundle))

@@ -91,7 +91,9 @@ def check_path(given: str, policy: Policy, *, write: bool = False) -> str:
         if form != path and _named(path, path, policy.allow_write if write else roots[1:]):
             continue
         if part := hidden_part(form, policy):
-            raise Refused(f"{given} is hidden, as it may hold secrets; {flag} {shown(part, policy)} opens it.")
+            raise Refused(
+                f"{given} is hidden, as it may hold secrets; {flag} {shown(part, policy)} opens it."
+            )
         if write and (part := protected_part(form, policy)):
             raise Refused(f"{given} is protected from change; {flag} {shown(part, policy)} allows it.")
         if part := _git_part(form, policy):

@@ -60,7 +60,9 @@ def read_context(data: bytes) -> Context:
 
 def decode_text(data: bytes, name: str) -> str:
     if b"\0" in data:
-        raise InputError(f"{name} is binary or UTF-16, not text: convert it with iconv, or use -f for an image")
+        raise InputError(
+            f"{name} is binary or UTF-16, not text: convert it with iconv, or use -f for an image"
+        )
     return data.decode("utf-8-sig", "backslashreplace")
 
 
@@ -123,7 +125,9 @@ def _lines(value: Value, wanted: dict[Any, type[Observation]]) -> Iterator[Line]
             except ValueError as error:
                 raise ValueError(f"item {index}: {error}") from None
     elif not isinstance(data, dict):
-        raise ValueError(f"expected a JSON object, not {msgspec.json.encode(data)[:40].decode(errors='ignore')}")
+        raise ValueError(
+            f"expected a JSON object, not {msgspec.json.encode(data)[:40].decode(errors='ignore')}"
+        )
     elif "type" not in data:
         yield WarningLine("skipped_line", f"line {number} has neither role nor type, and was skipped")
     elif (kind := wanted.get(str(data["type"]))) and (line := _observation(data, kind)):
@@ -163,8 +167,6 @@ def _joined(system: list[SystemMessage]) -> SystemMessage | None:
     fields = {key: value for message in system for key, value in loads(message.line).items()}
     joined.__dict__["line"] = msgspec.json.encode(fields | {"content": joined.content})
     return joined
-
-
 
 
 def _is_context(data: bytes) -> bool:

@@ -99,7 +99,9 @@ def _built(function: Callable[..., Any], name: str, options: dict[str, Any]) -> 
     hints = {key: annotations.get(key, Any) for key in parameters}
     wants_context = [key for key, hint in hints.items() if ToolContext in (hint, *get_args(hint))]
     hints = {key: hint for key, hint in hints.items() if key not in wants_context}
-    defaults = {key: parameters[key].default for key in hints if parameters[key].default is not inspect._empty}
+    defaults = {
+        key: parameters[key].default for key in hints if parameters[key].default is not inspect._empty
+    }
     fields = [(key, hint, msgspec.UNSET) if key in defaults else (key, hint) for key, hint in hints.items()]
     shape = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
 
@@ -116,7 +118,11 @@ def _built(function: Callable[..., Any], name: str, options: dict[str, Any]) -> 
 def _described(schema: Json, hints: dict[str, Any], defaults: dict[str, Any]) -> Json:
     del schema["additionalProperties"]
     for key, described in schema["properties"].items():
-        if key in defaults and len(options := described.get("anyOf", ())) == 2 and {"type": "null"} in options:
+        if (
+            key in defaults
+            and len(options := described.get("anyOf", ())) == 2
+            and {"type": "null"} in options
+        ):
             # Leaving it out says the same as null, in fewer tokens and with less for a model to get wrong.
             described |= next(each for each in described.pop("anyOf") if each != {"type": "null"})
         texts = [marker.description for marker in markers(hints[key])]
@@ -136,7 +142,10 @@ def _validated(shape: type[msgspec.Struct], defaults: dict[str, Any], arguments:
     except msgspec.ValidationError as error:
         expected = ", ".join(shape.__struct_fields__) or "none"
         raise ToolError(f"Invalid arguments: {error}. The parameters are: {expected}.") from None
-    return {key: getattr(checked, key) if key in given else copy.copy(defaults[key]) for key in shape.__struct_fields__}
+    return {
+        key: getattr(checked, key) if key in given else copy.copy(defaults[key])
+        for key in shape.__struct_fields__
+    }
 
 
 def _foreign_value(kind: Any, value: Any) -> Any:

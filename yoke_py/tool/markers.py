@@ -97,9 +97,8 @@ def _fields_guarded(value: Any, hint: Any, guard: Guard) -> Any:
         }
     if isinstance(value, list | set | frozenset) or type(value) is tuple:
         return type(value)(_fields_guarded(item, hint, guard) for item in value)
-    changes = {
-        name: guarded(getattr(value, name), each, guard) for name, each in _field_hints(type(value)).items()
-    }
+    kind: Any = type(value)
+    changes = {name: guarded(getattr(value, name), each, guard) for name, each in _field_hints(kind).items()}
     return _replaced(value, changes) if changes else value
 
 

@@ -43,7 +43,8 @@ def clip(line: str, width: int = MAX_LINE) -> str:
 def bounded(text: str) -> str:
     if len(text) <= MAX_BYTES and len(text.encode()) <= MAX_BYTES and text.count("\n") < MAX_LINES:
         return text
-    kept, room, start = [], MAX_BYTES - NOTE_ROOM, 0
+    kept: list[str] = []
+    room, start = MAX_BYTES - NOTE_ROOM, 0
     while start < len(text) and len(kept) < MAX_LINES - 1:
         end = text.find("\n", start) + 1 or len(text) + 1
         line = clip(text[start : min(end - 1, start + MAX_LINE + 1)])
@@ -52,7 +53,9 @@ def bounded(text: str) -> str:
         kept.append(line)
         start = end
     total = text.count("\n") + 1
-    return "\n".join([*kept, f"[Cut: {len(kept)} of {total} lines shown. Ask for a smaller part to see more.]"])
+    return "\n".join(
+        [*kept, f"[Cut: {len(kept)} of {total} lines shown. Ask for a smaller part to see more.]"]
+    )
 
 
 def _block(value: Any) -> TextBlock | ImageBlock:
@@ -66,7 +69,9 @@ def _block(value: Any) -> TextBlock | ImageBlock:
     if value is None or isinstance(value, str):
         return TextBlock("Done." if value is None else value)
     encoded = msgspec.json.encode(value, enc_hook=_plain)
-    return TextBlock((msgspec.json.format(encoded, indent=1) if len(encoded) > MAX_BYTES else encoded).decode())
+    return TextBlock(
+        (msgspec.json.format(encoded, indent=1) if len(encoded) > MAX_BYTES else encoded).decode()
+    )
 
 
 def _plain(value: Any) -> Any:

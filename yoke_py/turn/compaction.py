@@ -19,6 +19,7 @@ from yoke_py.stream.messages import (
     note,
 )
 from yoke_py.stream.observations import Compaction, Line, Retry, WarningLine
+from yoke_py.stream.spending import Spent
 from yoke_py.turn import tokens
 from yoke_py.turn.model import Model
 from yoke_py.turn.transcript import Transcript, is_summary, summarised
@@ -80,7 +81,9 @@ class Compactor:
         said = self.transcript.said
         count = next(i for i in reversed(range(len(said))) if said[i] is older[-1]) + 1
         summary = note(f"Summary of the conversation so far:\n\n{text}")
-        self.transcript.add(replace(summary, compaction=summarised(said[:count])))
+        who = self.model.provider.identity
+        metadata = {"spent": [msgspec.to_builtins(Spent(who.provider, who.model, usage))]}
+        self.transcript.add(replace(summary, compaction=summarised(said[:count]), metadata=metadata))
         self.model.emit(Compaction(count, before, self.size(), usage))
         return True
 
@@ -116,7 +119,9 @@ class Compactor:
             text = record[start:end].decode(errors="ignore")
             text = f"Summary so far:\n{summary}\n\nWhat followed:\n{text}" if summary else text
             try:
-                reply = await self._summariser(piece).ask([note(f"<record>\n{text}\n</record>")], lambda _: None)
+                reply = await self._summariser(piece).ask(
+                    [note(f"<record>\n{text}\n</record>")], lambda _: None
+                )
             except ContextOverflow:
                 if piece <= SMALLEST_PIECE:
                     raise
@@ -165,7 +170,9 @@ def _cut(visible: Sequence[Said], keep: int, most: int) -> int:
 def _written_out(message: Said) -> str:
     images = " [image]" * sum(isinstance(block, ImageBlock) for block in message.content)
     if isinstance(message, ToolResultMessage):
-        return f"{'Error from' if message.is_error else 'Result of'} {message.tool_name}: {message.text}{images}"
+        return (
+            f"{'Error from' if message.is_error else 'Result of'} {message.tool_name}: {message.text}{images}"
+        )
     if not isinstance(message, AssistantMessage):
         return f"User: {message.text}{images}"
     calls = [f"\n[Called {c.name} with {msgspec.json.encode(c.arguments).decode()}]" for c in message.calls]

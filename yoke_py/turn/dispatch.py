@@ -5,8 +5,11 @@ import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from typing import Any
+
+import msgspec
 
 from yoke_py.errors import Paused, Refused, ToolError, YokerError
 from yoke_py.guard.gate import Guard
@@ -19,6 +22,7 @@ from yoke_py.stream.observations import (
     ToolExecutionStart,
     WarningLine,
 )
+from yoke_py.stream.spending import Spent
 from yoke_py.tool.context import Services, ToolContext
 from yoke_py.tool.function import Tool, wire_name
 from yoke_py.tool.markers import guarded
@@ -37,7 +41,8 @@ class Dispatch:
     """By wire name."""
     guard: Guard
     services: Services
-    spawn: Callable[[str, str | None], Awaitable[str]]
+    spawn: Callable[[list[Spent], str, str | None], Awaitable[str]]
+    """Runs a subagent, and adds what that spent to the list."""
     transcript: Transcript
     emit: Emit
     timeout: float
@@ -86,12 +91,13 @@ class Dispatch:
             log.debug("refused %s: %s", call.name, error)
             refusal = Result(str(error), is_error=True)
         self.emit(ToolExecutionStart(call.id, call.name, call.arguments))
+        spent: list[Spent] = []
         try:
-            result = refusal or await self._run(tool, arguments, call)
+            result = refusal or await self._run(tool, arguments, call, spent)
         except asyncio.CancelledError:
             # Only `_abandon` cancels this task, and it wants the result.
             result = Result("This call was interrupted while it ran. It may be partly done.", is_error=True)
-        message, end = self._message(call, result)
+        message, end = self._message(call, result, spent)
         self.emit(end)
         return message
 
@@ -104,7 +110,9 @@ class Dispatch:
             )
         try:
             arguments = tool.validate(call.arguments)
-            checked = {key: guarded(value, tool.hints.get(key), self.guard) for key, value in arguments.items()}
+            checked = {
+                key: guarded(value, tool.hints.get(key), self.guard) for key, value in arguments.items()
+            }
         except ToolError:
             raise
         except Exception as error:
@@ -127,9 +135,11 @@ class Dispatch:
             raise Paused(f"{tool.name} waits for approval: continue the session with --approve or --deny")
         return await self.approver(call)
 
-    async def _run(self, tool: Tool, arguments: dict[str, Any], call: ToolCall) -> Result:
+    async def _run(self, tool: Tool, arguments: dict[str, Any], call: ToolCall, spent: list[Spent]) -> Result:
         progress = _Progress(call, self)
-        context = ToolContext(self.guard, self.services, self.timeout, progress.send, self.spawn)
+        context = ToolContext(
+            self.guard, self.services, self.timeout, progress.send, partial(self.spawn, spent)
+        )
         limit = asyncio.timeout(None if tool.self_timed else self.timeout)
         try:
             if not tool.read_only:
@@ -145,17 +155,21 @@ class Dispatch:
             context.cancelled.set()
             progress.close()
 
-    def _message(self, call: ToolCall, result: Result) -> tuple[ToolResultMessage, ToolExecutionEnd]:
+    def _message(
+        self, call: ToolCall, result: Result, spent: Sequence[Spent] = ()
+    ) -> tuple[ToolResultMessage, ToolExecutionEnd]:
         try:
             output = to_output(result, self.guard.redact)
         except Exception as error:
             return self._message(call, Result(f"The result cannot be shown: {error}", is_error=True))
-        sources = (output.details or {}).get("sources")
-        metadata = {"sources": sources} if sources else None
+        noted = {"sources": (output.details or {}).get("sources"), "spent": msgspec.to_builtins(spent)}
+        metadata = {key: value for key, value in noted.items() if value} or None
         message = ToolResultMessage(output.content, call.id, call.name, result.is_error, now(), metadata)
         return message, ToolExecutionEnd(call.id, call.name, output, result.is_error)
 
-    async def _abandon(self, waiting: list[ToolCall], running: list["asyncio.Task[ToolResultMessage]"]) -> None:
+    async def _abandon(
+        self, waiting: list[ToolCall], running: list["asyncio.Task[ToolResultMessage]"]
+    ) -> None:
         """Stop what runs, and close every call that has no result yet."""
         for task in running:
             task.cancel()
@@ -164,7 +178,9 @@ class Dispatch:
         closed = []
         for index, call in enumerate(waiting):
             outcome = ended[index] if index < len(ended) else None
-            closed.append(outcome if isinstance(outcome, ToolResultMessage) else self._message(call, not_run)[0])
+            closed.append(
+                outcome if isinstance(outcome, ToolResultMessage) else self._message(call, not_run)[0]
+            )
         self.transcript.add(*closed)
 
 

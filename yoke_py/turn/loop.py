@@ -25,15 +25,16 @@ class Turn:
     emit: Emit
     _malformed: int = 0
 
-    async def run(self, opening: Callable[[], Awaitable[None]]) -> str:
+    async def run(self, opening: Callable[[], Awaitable[None]] | None = None) -> str:
         """Step until the model is done, and give its answer. Every other ending is raised."""
         answer = None
         while answer is None:
             self.budget.begin_step()
             self.emit(TurnStart())
             try:
-                await opening()
-                answer, opening = await self._step(), _nothing
+                if opening:
+                    await opening()
+                answer, opening = await self._step(), None
             finally:
                 self.emit(TurnEnd())
         return answer
@@ -54,7 +55,3 @@ class Turn:
             raise LimitReached("the answer was cut by length; raise --max-tokens and continue", code="length")
         done = not reply.noted("paused") and await self.checks.hold(reply.text)
         return reply.text if done else None
-
-
-async def _nothing() -> None:
-    pass

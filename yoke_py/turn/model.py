@@ -70,15 +70,18 @@ class Model:
                 raise
             except ContextOverflow:
                 raise
-            except YokerError as error:
-                if (delay := self._recover(error, request, attempt)) is None:
+            except Exception as error:
+                if (
+                    not isinstance(error, YokerError)
+                    or (delay := self._recover(error, request, attempt)) is None
+                ):
                     keep(self._message(draft, "error", str(error)))
                     raise
                 attempt += isinstance(error, Unavailable)
                 self.emit(Retry(attempt, int(delay * 1000), error.code, self._safe(str(error))))
                 await asyncio.sleep(delay)
             else:
-                called = "toolUse" if draft.calls else "stop"
+                called: StopReason = "toolUse" if draft.calls else "stop"
                 keep(reply := self._message(draft, "length" if draft.finish == "length" else called))
                 return reply
 
@@ -131,7 +134,9 @@ class Model:
         except UnicodeEncodeError:
             metadata = mended(metadata)
         error = error and self._safe(error)
-        return AssistantMessage(draft.blocks(), reason, who.model, who.provider, draft.usage, now(), error, metadata)
+        return AssistantMessage(
+            draft.blocks(), reason, who.model, who.provider, draft.usage, now(), error, metadata
+        )
 
     def _safe(self, text: str) -> str:
         return self.redact(well_formed(text))

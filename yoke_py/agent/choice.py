@@ -1,0 +1,233 @@
+"""Which model, at which address, with which key."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, get_args
+
+from msgspec.structs import replace
+
+from yoke_py.errors import UsageError, YokerError
+from yoke_py.http import Transport
+from yoke_py.provider.request import Api
+from yoke_py.providers.endpoint import Endpoint
+from yoke_py.providers.remote import public_url
+from yoke_py.providers.table import ALIASES, BY_API, VENDORS, Vendor
+from yoke_py.settings.options import ProviderEntry, Settings
+from yoke_py.settings.values import nearest
+from yoke_py.stream.messages import AssistantMessage, Said
+from yoke_py.turn.history import YOKE_PROVIDERS
+
+NO_MODEL = """no model is named, and none was found. Do one of these:
+  set a key, such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY
+  start Ollama, with a model pulled
+  try a small local model with -m embedded"""
+
+
+class Wish(NamedTuple):
+    """What one source says. `reply` is set when the source is the session."""
+
+    provider: str | None
+    model: str | None
+    reply: AssistantMessage | None = None
+
+
+class Choice(NamedTuple):
+    endpoint: Endpoint
+    from_session: bool
+
+
+def vendors(settings: Settings) -> dict[str, Vendor]:
+    return VENDORS | {
+        name: Vendor(name, entry.api or "openai-chat", "", entry.key_env, key_optional=True)
+        for name, entry in settings.providers.items()
+        if ALIASES.get(name, name) not in VENDORS
+    }
+
+
+def vendor_named(name: str, settings: Settings) -> Vendor:
+    known = vendors(settings)
+    if vendor := known.get(name) or known.get(ALIASES.get(name.lower(), name.lower())):
+        return vendor
+    raise UsageError(f"no provider is named {name}{nearest(name, known) or '; yoker --help lists them'}")
+
+
+def key_of(vendor: Vendor, settings: Settings) -> str | None:
+    entry = _entry(vendor, settings)
+    variable = entry.key_env or vendor.key_env
+    # A key in the environment wins over a stored one, as variables do over files.
+    return (variable and os.environ.get(variable, "").strip()) or entry.api_key
+
+
+async def choose(
+    settings: Settings,
+    defined: str | None,
+    said: Sequence[Said],
+    transport: Transport,
+    notice: Callable[[str], None],
+) -> Choice:
+    """`defined` is the model of the agent definition, if any."""
+    provider, model, reply = _decided(list(_wishes(settings, defined, said)), settings)
+    picked = ""
+    if provider or settings.base_url:
+        vendor = vendor_named(provider or BY_API.get(settings.api or "", "openai"), settings)
+    elif keyed := [v for v in vendors(settings).values() if v.default_model and _has_own_key(v, settings)]:
+        vendor, picked = keyed[0], f"a key for {keyed[0].name} is set"
+    else:
+        vendor, picked = VENDORS["ollama"], "Ollama is running"
+    endpoint = endpoint_of(vendor, settings, model or "", reply)
+    if not model:
+        endpoint = replace(endpoint, model=await _default_model(endpoint, transport, bool(picked)))
+    if picked:
+        notice(f"using {vendor.name}/{endpoint.model}, as {picked}; choose another with -m")
+    return Choice(endpoint, reply is not None)
+
+
+def endpoint_of(
+    vendor: Vendor, settings: Settings, model: str = "", reply: AssistantMessage | None = None
+) -> Endpoint:
+    """Raises UsageError for a missing key, and where a session would move to another host unasked."""
+    entry = _entry(vendor, settings)
+    held_at = reply.noted("base_url") if reply else None
+    named_url, api, key_env = _overrides(vendor, settings, reply)
+    url = _checked(named_url or _from_variable(vendor) or entry.base_url or vendor.base_url, vendor)
+    if held_at and not named_url and held_at not in (public_url(url), f"{public_url(url)}/v1"):
+        raise UsageError(
+            f"this session was held at {held_at}; go on there with --base-url, or move it with -m",
+            code="session_endpoint",
+        )
+    custom = url != vendor.base_url
+    if (
+        not (api or entry.api)
+        and reply
+        and held_at == public_url(url)
+        and reply.noted("api") in get_args(Api)
+    ):
+        api = reply.noted("api")
+    api = api or entry.api or (custom and vendor.api_elsewhere) or vendor.api
+    if vendor.name == "ollama" and api.startswith("openai") and not url.endswith("/v1"):
+        url = f"{url}/v1"
+    key = os.environ.get(key_env, "").strip() if key_env else key_of(vendor, settings)
+    variable = key_env or entry.key_env or vendor.key_env
+    required = key_env or entry.key_env or not (custom or vendor.key_optional)
+    if required and not key and not settings.dry_run:
+        raise UsageError(f"{vendor.name} needs a key: set {variable}, or run yoker init", code="missing_key")
+    window = settings.context_window or entry.context_window
+    return Endpoint(vendor, model, api, url, key or None, variable, custom, window, entry.params)
+
+
+def _wishes(settings: Settings, defined: str | None, said: Sequence[Said]) -> Iterator[Wish]:
+    def of(kind: str) -> list[Wish]:
+        layers = [layer.values for layer in settings.layers if layer.kind == kind]
+        return [Wish(values.get("provider"), values.get("model")) for values in layers]
+
+    yield from (*of("flag"), Wish(None, defined), *of("variable"))
+    for message in reversed(said):
+        if isinstance(message, AssistantMessage) and message.model:
+            yield Wish(YOKE_PROVIDERS.get(message.provider, message.provider) or None, message.model, message)
+            break
+    yield from of("file")
+
+
+def _decided(wishes: list[Wish], settings: Settings) -> Wish:
+    """The first model that does not belong to another provider than a stronger source has named."""
+    fixed = None
+    for rank, (provider, model, reply) in enumerate(wishes):
+        if reply and provider and provider not in vendors(settings) and not fixed:
+            raise UsageError(f"the session's provider, {provider}, is not known here; name a model with -m")
+        provider = provider and (provider if reply else vendor_named(provider, settings).name)
+        if not model:
+            fixed = fixed or provider
+            continue
+        if not provider:
+            provider, model = _split(model, settings)
+        weaker = next(
+            (wish.provider for wish in wishes[rank + 1 :] if wish.provider and not wish.reply), None
+        )
+        provider = provider or (not fixed and weaker) or _implied(model, settings)
+        if fixed and provider and provider != fixed:
+            continue
+        if not (fixed or provider or settings.base_url):
+            head = nearest(model.partition("/")[0], vendors(settings)) if "/" in model else ""
+            raise UsageError(f"which provider has {model}? Use -m PROVIDER/{model}, or --base-url{head}")
+        return Wish(fixed or provider, model, reply)
+    return Wish(fixed, None)
+
+
+def _split(model: str, settings: Settings) -> tuple[str | None, str]:
+    head, slash, rest = model.partition("/")
+    name = ALIASES.get(head, head)
+    return (name, rest) if name in vendors(settings) and (slash or name == "embedded") else (None, model)
+
+
+def _implied(model: str, settings: Settings) -> str | None:
+    if settings.api:
+        return None if settings.base_url else BY_API.get(settings.api, "openai")
+    if ":" in model and not model.startswith("ft:"):
+        return "ollama"
+    bare = model.removeprefix("ft:")
+    return next((vendor.name for vendor in VENDORS.values() if bare.startswith(vendor.prefixes)), None)
+
+
+def _overrides(vendor: Vendor, settings: Settings, reply: AssistantMessage | None) -> tuple[Any, Any, Any]:
+    """`base_url`, `api` and `key_env`. Those in a file go with that file's model, not with any other."""
+
+    def applies(name: str) -> bool:
+        layer = settings.layer_of(name)
+        if not layer or layer.kind != "file":
+            return True
+        provider, model, url = (layer.values.get(each) for each in ("provider", "model", "base_url"))
+        if reply and url:
+            return bool(reply.noted("base_url") == public_url(url.rstrip("/")))
+        if model and not provider:
+            provider = _split(model, settings)[0] or _implied(model, settings)
+        own = provider or (model and BY_API.get(layer.values.get("api", ""), "openai"))
+        return not own or vendor_named(own, settings) == vendor
+
+    if vendor.name == "embedded":
+        return None, None, None
+    url, api, key_env = (getattr(settings, n) if applies(n) else None for n in ("base_url", "api", "key_env"))
+    return url, api, key_env
+
+
+def _entry(vendor: Vendor, settings: Settings) -> ProviderEntry:
+    entries = {ALIASES.get(name, name): entry for name, entry in settings.providers.items()}
+    return entries.get(vendor.name) or ProviderEntry()
+
+
+def _has_own_key(vendor: Vendor, settings: Settings) -> bool:
+    return not (vendor.general_key or vendor.key_optional) and bool(key_of(vendor, settings))
+
+
+def _from_variable(vendor: Vendor) -> str | None:
+    url = os.environ.get(vendor.url_env, "").strip() if vendor.url_env else ""
+    if url and vendor.name == "ollama" and "://" not in url:
+        # As Ollama reads it: HOST, HOST:PORT or :PORT. 0.0.0.0 is where it listens, not where it is.
+        has_port = url.rpartition(":")[2].isdigit() and ":" in url
+        host, _, port = url.rpartition(":") if has_port else (url, "", "11434")
+        return f"http://{'127.0.0.1' if host in ('', '0.0.0.0') else host}:{port}"
+    return url or None
+
+
+def _checked(url: str, vendor: Vendor) -> str:
+    if not url and vendor.name not in VENDORS:
+        raise UsageError(f"[providers.{vendor.name}] needs a base_url")
+    if url and not (url.startswith(("http://", "https://")) and url.isprintable() and " " not in url):
+        raise UsageError(f"the base URL must begin with http:// or https://, and {url!r} does not")
+    return url.rstrip("/")
+
+
+async def _default_model(endpoint: Endpoint, transport: Transport, guessing: bool) -> str:
+    vendor = endpoint.vendor
+    if vendor.default_model and (guessing or not endpoint.custom):
+        return vendor.default_model
+    from yoke_py.providers.listing import loaded_model
+
+    try:
+        model = await loaded_model(endpoint, transport)
+    except YokerError:
+        if not guessing:
+            raise
+        model = None
+    if not model:
+        raise UsageError(NO_MODEL if guessing else f"name a model: -m {vendor.name}/MODEL", code="no_model")
+    return model

@@ -1,0 +1,98 @@
+"""What `--schema` and `--check` hold an answer against."""
+
+import re
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from yoke_py.agent.prompts import read_text
+from yoke_py.errors import UsageError
+from yoke_py.stream.messages import Json
+from yoke_py.stream.values import loads
+from yoke_py.tool.output import clip
+from yoke_py.turn.checks import Condition, Verdict
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+    from yoke_py.guard.sandbox import Shell
+
+_CANNOT_START = (126, 127)
+
+
+def load_schema(given: str | Json) -> Json:
+    if isinstance(given, dict):
+        return given
+    try:
+        return msgspec.convert(loads(read_text(given) if given.startswith("/") else given), Json)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"--schema is not a JSON object: {error}") from None
+
+
+def schema_request(schema: Json) -> str:
+    encoded = msgspec.json.encode(schema).decode()
+    return f"For this answer, reply with one JSON value and nothing else. It must fit this JSON Schema:\n{encoded}"
+
+
+def unfenced(answer: str) -> str:
+    fenced = re.fullmatch(r"(?s)```[\w-]*(.*)```", answer.strip())
+    return (fenced[1] if fenced else answer).strip()
+
+
+def fits(schema: Json, adapter: "TypeAdapter[Any] | None") -> Condition:
+    validator = _validator(schema)
+
+    async def test(answer: str) -> Verdict:
+        try:
+            errors = list(islice(validator.iter_errors(loads(unfenced(answer))), 10))
+            if adapter and not errors:  # A model's own validators can ask for more than its schema says.
+                adapter.validate_json(unfenced(answer))
+        except (ValueError, RecursionError) as error:
+            return Verdict(False, clip(f"Not valid: {error}"))
+        return Verdict(
+            not errors, "\n".join(clip(f"{each.json_path}: {each.message}", 500) for each in errors)
+        )
+
+    return Condition("schema", test, "That is not JSON which fits the schema. Reply with the JSON alone.")
+
+
+def passes(command: str, shell: "Shell", timeout: float) -> Condition:
+    shell.ready()
+
+    async def test(answer: str) -> Verdict:
+        code, output, timed_out = await shell.run(["bash", "-c", command], timeout=timeout)
+        syntax = code == 2 and output.startswith("bash: -c:")
+        # The same codes from further in, such as a script that the model has broken, are for it to mend.
+        if syntax or (code in _CANNOT_START and output.strip().rpartition("\n")[2].startswith("bash:")):
+            raise UsageError(f"--check cannot start: {clip(output.strip(), 300)}", code="check_cannot_start")
+        ending = f"timed out after {timeout:g} s" if timed_out else f"exit {code}"
+        return Verdict(code == 0 and not timed_out, f"{output}\n[{ending}]".lstrip())
+
+    return Condition("command", test, f"The check `{command}` fails. Fix the cause, then answer again.")
+
+
+def _validator(schema: Json) -> Any:
+    import jsonschema
+    import referencing
+    import referencing.exceptions
+    import referencing.jsonschema
+
+    kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+    registry: referencing.Registry[Any] = referencing.Registry()  # Empty, so that no `$ref` is ever fetched.
+
+    def resolve(resource: Any, resolver: Any) -> None:
+        if isinstance(resource.contents, dict) and "$ref" in resource.contents:
+            resolver.lookup(resource.contents["$ref"])
+        for each in resource.subresources():
+            resolve(each, resolver.in_subresource(each))
+
+    try:
+        kind.check_schema(schema)
+        root = referencing.Resource.from_contents(schema, referencing.jsonschema.DRAFT202012)
+        resolve(root, registry.resolver_with_root(root))
+    except jsonschema.SchemaError as error:
+        raise UsageError(f"--schema is no valid JSON Schema: {error.json_path}: {error.message}") from None
+    except referencing.exceptions.Unresolvable as error:
+        raise UsageError(f"--schema refers to {error.ref}, which it does not hold") from None
+    return kind(schema, registry=registry)

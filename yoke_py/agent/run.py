@@ -1,0 +1,261 @@
+"""One run: its first lines, its session file, its time limit, and the one outcome that ends it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from yoke_py.agent import grants, prompts
+from yoke_py.agent.assembly import Assembly, Chosen, Workbench, choose_model
+from yoke_py.agent.opening import Opening, opening
+from yoke_py.errors import Aborted, LimitReached, UsageError, YokerError
+from yoke_py.extensions.kinds import named
+from yoke_py.settings import places
+from yoke_py.settings.options import Settings
+from yoke_py.stream.messages import Message, SystemMessage, Usage, UserMessage, well_formed
+from yoke_py.stream.observations import (
+    FORMAT_VERSION,
+    AgentEnd,
+    AgentStart,
+    Continues,
+    Emit,
+    ErrorLine,
+    Line,
+    RequestLine,
+    Tools,
+    ToolSummary,
+    WarningLine,
+)
+from yoke_py.stream.reader import Context
+from yoke_py.tools import catalog
+from yoke_py.turn.checks import Condition
+from yoke_py.turn.dispatch import Approver
+from yoke_py.turn.limits import Budget
+from yoke_py.turn.loop import Turn
+from yoke_py.turn.transcript import Transcript, shortened
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+log = logging.getLogger("yoke_py")
+
+
+@dataclass
+class Outcome:
+    answer: str
+    """The final answer; under a schema, the JSON alone. Empty unless the turn ended well."""
+    error: YokerError | None
+    context: Context
+    """The whole session as it now stands."""
+    usage: Usage
+
+    @property
+    def status(self) -> str:
+        return self.error.status if self.error else "ok"
+
+    @property
+    def exit_code(self) -> int:
+        return self.error.exit_code if self.error else 0
+
+    @property
+    def shortened(self) -> Context:
+        """The session as the model is sent it, with a summary in place of what that stands for."""
+        return Context(self.context.system, shortened(self.context.said))
+
+
+class Run:
+    def __init__(self, bench: Workbench, settings: Settings, emit: Emit, approver: Approver | None) -> None:
+        self._bench, self._settings, self._emit, self._approver = bench, settings, emit, approver
+        steps = None if settings.max_turns == "unlimited" else settings.max_turns
+        self._budget = Budget(steps, settings.max_total_tokens, settings.max_cost)
+        self._context = self._stored = Context()
+        self._store: Callable[[Sequence[Message]], None] | None = None
+        self._began: float | None = None
+
+    async def turn(
+        self, context: Context, prompt: UserMessage | None, answer_type: "TypeAdapter[Any] | None"
+    ) -> Outcome:
+        return await self._outcome(context, lambda: self._turn(prompt, answer_type))
+
+    async def compact(self, context: Context) -> Outcome:
+        return await self._outcome(context, self._compact)
+
+    async def _outcome(self, context: Context, work: Callable[[], Awaitable[str]]) -> Outcome:
+        self._context, answer, error = context, "", None
+        limit = asyncio.timeout(self._settings.timeout)
+        try:
+            async with limit, AsyncExitStack() as stack:
+                await self._open_session(stack)
+                answer = await work()
+        except asyncio.CancelledError as cancelled:
+            self._end(ending_of(cancelled))
+            raise
+        except YokerError as raised:
+            error = raised
+        except Exception as raised:
+            advice = "continue the session, or raise --timeout"
+            late = LimitReached(f"stopped after {self._settings.timeout} s; {advice}", code="timeout")
+            error = late if limit.expired() else unexpected(raised)
+        self._end(error)
+        return Outcome(answer, error, Context(self._context.system, self._context.said), self._budget.usage)
+
+    def _end(self, error: YokerError | None) -> None:
+        lines: list[Line] = []
+        if error:
+            error.args = (self._bench.guard.redact(well_formed(str(error))),)
+            lines.append(ErrorLine(error.code, str(error)))
+        if self._began is not None:
+            budget, elapsed = self._budget, int((time.monotonic() - self._began) * 1000)
+            status, code = (error.status, error.exit_code) if error else ("ok", 0)
+            lines.append(AgentEnd(status, code, budget.usage, budget.steps, elapsed, budget.cost))
+        self._emit(*lines)
+
+    async def _open_session(self, stack: AsyncExitStack) -> None:
+        settings, notice = self._settings, self._bench.notice
+        if not (path := settings.session or (settings.resume and places.own_session(settings.workspace))):
+            return
+        if settings.rewind:
+            raise UsageError(
+                "a session file only grows, so it cannot be rewound: yoker --rewind < FILE > NEW"
+            )
+        from yoke_py.stream.session import open_session
+
+        file = await stack.enter_async_context(
+            open_session(path, lambda: notice(f"waiting for the run on {path}"))
+        )
+        if not (settings.session or file.context.messages):
+            notice("nothing to resume in this directory, so this begins a new session")
+        self._stored, self._store = file.context, file.append
+        self._context = file.context + self._context
+
+    async def _turn(self, prompt: UserMessage | None, answer_type: "TypeAdapter[Any] | None") -> str:
+        settings, extras, read = self._settings, self._bench.extras, self._context
+        warnings = read.warnings + extras.warnings
+        conditions, notes = self._conditions(answer_type)
+        skills = [named(name, extras.skills, "skill").text("") for name in settings.skill]
+        start = opening(settings, read.said, prompt, skills, [prompts.PLAN] * settings.plan + notes)
+        names = grants.wanted(settings, extras, warnings.append)
+        chosen = await self._choose()
+        grant = await grants.grant(names, settings, extras, self._bench.services, chosen.provider)
+        system = self._system(grant)
+        transcript = Transcript(start.kept, self._emit, self._store)
+        assembly = Assembly(self._bench, settings, chosen, grant, self._budget, self._emit, self._approver)
+        turn = assembly.turn(system.content if system else "", transcript, conditions)
+        if settings.dry_run:
+            request = turn.model.model.request(transcript.visible + start.added)
+            self._emit(RequestLine(*self._bench.guard.redact.json(chosen.provider.describe(request))))
+            return ""
+        self._save(system)
+        self._context = Context(system, transcript.said)
+        self._begin(chosen, grant, Continues(len(read.said), len(start.kept)) if read.said else None)
+        warnings += [] if settings.plan else grants.lacking(start.kept, grant)
+        answer = await turn.run(lambda: self._open(turn, start, warnings))
+        if not notes:
+            return answer
+        from yoke_py.agent.conditions import unfenced
+
+        return unfenced(answer)
+
+    async def _compact(self) -> str:
+        context = self._context
+        self._emit(*context.warnings)
+        if not context.said:
+            raise UsageError("there is no session to compact; pipe one in")
+        transcript = Transcript(context.said, self._emit, self._store)
+        assembly = Assembly(
+            self._bench,
+            self._settings,
+            await self._choose(),
+            grants.Grant([], False),
+            self._budget,
+            self._emit,
+            None,
+        )
+        self._save(context.system)
+        self._context = Context(context.system, transcript.said)
+        await assembly.compactor(context.system.content if context.system else "", transcript).compact(
+            everything=True
+        )
+        return ""
+
+    async def _choose(self) -> Chosen:
+        definition = self._bench.extras.definition
+        return await choose_model(
+            self._bench, self._settings, definition and definition.model, self._context.said
+        )
+
+    def _conditions(self, answer_type: "TypeAdapter[Any] | None") -> tuple[list[Condition], list[str]]:
+        """The conditions, and the note that asks for JSON if one of them is a schema."""
+        settings, found, notes = self._settings, [], []
+        if settings.schema is not None or answer_type:
+            from yoke_py.agent import conditions
+
+            schema = (
+                answer_type.json_schema() if answer_type else conditions.load_schema(settings.schema or {})
+            )
+            found.append(conditions.fits(schema, answer_type))
+            notes.append(conditions.schema_request(schema))
+        if settings.check and not settings.plan:
+            from yoke_py.agent import conditions
+
+            found.append(conditions.passes(settings.check, self._bench.services.shell, settings.tool_timeout))
+        return found, notes
+
+    def _system(self, grant: grants.Grant) -> SystemMessage | None:
+        settings, bench, before = self._settings, self._bench, self._context.system
+        given, definition = prompts.given_system(settings), bench.extras.definition
+        if given is not None and (settings.is_flag("system") or not (before or definition)):
+            text = given
+        elif definition and definition.prompt and (settings.is_flag("agent") or not before):
+            text = definition.prompt
+        elif before:
+            text = before.content
+        else:
+            remembers = not {*grant.names}.isdisjoint(catalog.GROUPS["memory"])
+            text = prompts.new_system(
+                settings, bench.guard, bench.services.memory.entries() if remembers else {}
+            )
+        text = well_formed(prompts.with_skills(text, bench.extras.skills if "skill" in grant.names else {}))
+        return before if before and before.content == text else SystemMessage(text, replaces=bool(before))
+
+    def _save(self, system: SystemMessage | None) -> None:
+        """Bring the session file up to the context, which may hold more from stdin."""
+        stored = self._stored
+        changed = [] if not system or system.content == getattr(stored.system, "content", None) else [system]
+        if changed and stored.system:
+            changed = [SystemMessage(changed[0].content, replaces=True)]
+        if self._store and (new := [*changed, *self._context.said[len(stored.said) :]]):
+            self._store(new)
+
+    def _begin(self, chosen: Chosen, grant: grants.Grant, continues: Continues | None) -> None:
+        who, system = chosen.provider.identity, self._context.system
+        offered = [ToolSummary(tool.wire_name, tool.description) for tool in grant.tools]
+        offered += [ToolSummary("web_search", "The provider's own web search.")] * grant.own_search
+        self._began = time.monotonic()
+        start = AgentStart(FORMAT_VERSION, who.provider, who.model, continues)
+        self._emit(*[Tools(offered)] * bool(offered), start, *([system] if system else []))
+
+    async def _open(self, turn: Turn, start: Opening, warnings: list[WarningLine]) -> None:
+        self._emit(*start.kept, *warnings)
+        try:
+            if self._settings.deny is not None:
+                turn.tools.deny(start.waiting, self._settings.deny)
+            elif start.waiting:
+                await turn.tools.run(start.waiting, approved=True)
+        finally:
+            if start.added:
+                turn.transcript.add(*start.added)
+
+
+def ending_of(cancelled: asyncio.CancelledError) -> YokerError:
+    return next((each for each in cancelled.args if isinstance(each, YokerError)), Aborted())
+
+
+def unexpected(error: Exception) -> YokerError:
+    log.debug("unexpected error", exc_info=error)
+    wrapped = YokerError(f"{type(error).__name__}: {error} (-v shows where)", code="internal")
+    wrapped.__cause__ = error
+    return wrapped

@@ -1,0 +1,73 @@
+"""The standard streams, as a well-behaved filter treats them."""
+
+import os
+import stat
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from yoke_py.errors import Aborted, InputError
+from yoke_py.stream.reader import MAX_INPUT
+from yoke_py.stream.writer import write_all
+from yoke_py.ui.text import printable
+
+PATIENCE = 3
+
+
+def say(message: str) -> None:
+    with suppress(OSError):
+        write_all(2, f"yoker: {printable(message)}\n".encode(errors="replace"))
+
+
+def notices(quiet: bool) -> Callable[[str], None]:
+    return (lambda _: None) if quiet else say
+
+
+def log_to_stderr(redact: Callable[[str], str]) -> None:
+    import logging
+
+    class Stderr(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(redact(self.format(record)))
+
+    logging.getLogger("yoke_py").addHandler(Stderr())
+    logging.getLogger("yoke_py").setLevel(logging.DEBUG)
+
+
+def claim_stdout() -> int:
+    """The real stdout, for protocol lines alone. From here on, any `print` lands on stderr."""
+    if sys.stdout is None:
+        raise Aborted("stdout is closed", signal=13)
+    if sys.stderr is None:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    fd = os.dup(1)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return fd
+
+
+def read_stdin(notice: Callable[[str], None]) -> bytes:
+    """All of it, however slowly it comes. A terminal is never read."""
+    if sys.stdin is None or os.isatty(0):
+        return b""
+    status = os.fstat(0)
+    if stat.S_ISDIR(status.st_mode):
+        raise InputError("stdin is a directory")
+    import select
+
+    chunks: list[bytes] = []
+    size = 0
+    if not select.select([0], [], [], PATIENCE)[0]:
+        notice("waiting for stdin; if there is none, use --input none")
+    while max(size, status.st_size) <= MAX_INPUT:
+        select.select([0], [], [])
+        if not (chunk := os.read(0, max(2**20, status.st_size - size))):
+            return b"".join(chunks)
+        chunks.append(chunk)
+        size += len(chunk)
+    raise InputError(f"the input is over {MAX_INPUT >> 20} MiB")
+
+
+def appends_to_stdin(fd: int) -> bool:
+    """As in `yoker < s.jsonl >> s.jsonl`."""
+    return os.path.sameopenfile(0, fd) and stat.S_ISREG(os.fstat(fd).st_mode)

@@ -1,0 +1,52 @@
+"""Signals end a command by cancelling its work, so that the work can say how it ended."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Callable, Coroutine
+from types import FrameType
+from typing import Any, TypeVar
+
+from yoke_py.errors import Aborted, YokerError
+
+T = TypeVar("T")
+SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+GRACE = 5
+"""Seconds to wind down in. A reader that has stopped reading would otherwise hold the process for ever."""
+
+
+class Stopper:
+    """Runs a command's work, and stops it for a signal or for any other reason."""
+
+    def __init__(self) -> None:
+        self.reason: YokerError | None = None
+        self._task: asyncio.Task[Any] | None = None
+        for number in SIGNALS:
+            if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
+                signal.signal(number, self._on_signal)
+
+    def run(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """Raises the reason, if the work was stopped."""
+        loop = asyncio.new_event_loop()
+        # A signal that lands on another thread must still wake the loop.
+        loop.add_signal_handler(signal.SIGUSR2, lambda: None)
+        task = self._task = loop.create_task(work())
+        try:
+            return loop.run_until_complete(task)
+        except asyncio.CancelledError:
+            raise self.reason or Aborted() from None
+
+    def stop(self, reason: YokerError) -> None:
+        if self.reason is None:
+            self.reason = reason
+            if task := self._task:
+                task.cancel(reason)
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        reason = Aborted(f"stopped by {signal.Signals(number).name}", signal=number)
+        if self._task is None:
+            raise reason
+        if self.reason is None:
+            signal.signal(signal.SIGALRM, lambda *_: os._exit(reason.exit_code))
+            signal.alarm(GRACE)
+        self._task.get_loop().call_soon_threadsafe(self.stop, reason)

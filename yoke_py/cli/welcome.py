@@ -1,0 +1,41 @@
+"""What a newcomer sees: bare `yoker`, and the end of `--help`."""
+
+import click
+
+from yoke_py.agent.choice import key_of, vendors
+from yoke_py.cli.main import COMMANDS
+from yoke_py.providers.table import VENDORS
+from yoke_py.settings.options import Settings
+
+EXAMPLES = [
+    ('yoker "what files are here?" | tee s.jsonl', "Run a turn, and keep the session."),
+    ('cat s.jsonl | yoker "now count them"', "Continue it."),
+    ("cat s.jsonl | yoker -m ollama/ --rewind", "The same question, another model."),
+    ('git diff | yoker -o text "review this"', "Text in, text out."),
+    ("yoker --tools code --check pytest 'fix it'", "Work until the tests pass."),
+]
+
+
+def write_epilog(formatter: click.HelpFormatter) -> None:
+    with formatter.section("Commands"):
+        formatter.write_dl(list(COMMANDS.items()))
+    with formatter.section("Providers"):
+        formatter.write_text(", ".join(VENDORS))
+    with formatter.section("Examples"):
+        formatter.write_dl(EXAMPLES, col_max=44)
+
+
+def welcome(settings: Settings) -> str:
+    formatter = click.HelpFormatter(max_width=110)
+    formatter.write_text("yoker runs one agent turn as a unix pipe.")
+    with formatter.section("Examples"):
+        formatter.write_dl(EXAMPLES, col_max=44)
+    rows = [
+        (name, f"{vendor.key_env or ''}{' (set)' if key_of(vendor, settings) else ''}" or "no key")
+        for name, vendor in vendors(settings).items()
+    ]
+    with formatter.section("Providers"):
+        formatter.write_dl(rows)
+    formatter.write_paragraph()
+    formatter.write_text("Set one up with yoker init, or try -m embedded. yoker --help has the rest.")
+    return formatter.getvalue()

@@ -1,0 +1,1 @@
+"""What users add: plugins, MCP servers, skills, agent definitions and memories."""

@@ -1,0 +1,1 @@
+"""The built-in tools. They use the same interface as plugins."""

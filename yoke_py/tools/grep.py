@@ -1,0 +1,95 @@
+"""Searching files in linear time and bounded memory."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import re2
+
+from yoke_py.errors import ToolError
+from yoke_py.guard.paths import shown
+from yoke_py.tool.context import ToolContext
+from yoke_py.tool.output import MAX_BYTES, NOTE_ROOM
+
+MAX_MATCHES = 500
+CHUNK = 2**18
+WIDTH = 400
+_MARGIN = 8192
+"""Kept around a match in a long line, so that a secret there is whole when it is redacted."""
+
+
+def grep(pattern: str, case_sensitive: bool, paths: Iterable[str], context: ToolContext) -> str:
+    regex = _compiled(pattern, case_sensitive)
+    lines: list[str] = []
+    room = MAX_BYTES - NOTE_ROOM
+    for path in paths:
+        if context.cancelled.is_set():
+            break
+        for number, text in _matches(regex, path, context):
+            line = f"{shown(path, context.guard.policy)}:{number}:{text}"
+            if len(lines) == MAX_MATCHES or (room := room - len(line.encode(errors="replace")) - 1) < 0:
+                return "\n".join([*lines, "[There are more. Narrow the pattern, the path or include.]"])
+            lines.append(line)
+    return "\n".join(lines) or "No matches."
+
+
+def _compiled(pattern: str, case_sensitive: bool) -> Any:
+    options = re2.Options()
+    options.log_errors, options.case_sensitive = False, case_sensitive
+    options.never_nl = options.never_capture = True
+    try:
+        return re2.compile(f"(?m){pattern}".encode(), options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise ToolError(f"Invalid pattern: {cause}. RE2 has no look-around or back-references.") from None
+
+
+def _matches(regex: Any, path: str, context: ToolContext) -> Iterator[tuple[int, str]]:
+    """re2 is many times quicker on a whole chunk than line by line."""
+    number, reported, chunk, counted = 1, 0, b"", 0
+    for following in _chunks(path, context):
+        number += chunk.count(b"\n", counted)
+        chunk, counted, position = following, 0, 0
+        while position < len(chunk) and (match := regex.search(chunk, position)):
+            at = match.start()
+            start, position = chunk.rfind(b"\n", 0, at) + 1, chunk.find(b"\n", at) + 1 or len(chunk) + 1
+            number, counted = number + chunk.count(b"\n", counted, start), start
+            if number > reported and start < len(chunk):
+                reported = number
+                yield (
+                    number,
+                    _excerpt(chunk[max(start, at - _MARGIN) : at], chunk[at : position - 1], context),
+                )
+
+
+def _chunks(path: str, context: ToolContext) -> Iterator[bytes]:
+    """Whole lines, but for a line longer than a chunk, which comes in overlapping pieces."""
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    except OSError:
+        return
+    try:
+        if not stat.S_ISREG(os.fstat(fd).st_mode) or b"\0" in (data := os.read(fd, CHUNK)):
+            return
+        data = data.removeprefix(b"\xef\xbb\xbf")
+        while len(data) >= CHUNK - 3 and not context.cancelled.is_set():
+            end = data.rfind(b"\n") + 1
+            yield _unix(data[:end] if end else data)
+            data = data[end or -_MARGIN :]
+            data += os.read(fd, CHUNK - len(data))
+        yield _unix(data)
+    finally:
+        os.close(fd)
+
+
+def _unix(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n") if b"\r" in data else data
+
+
+def _excerpt(before: bytes, rest: bytes, context: ToolContext) -> str:
+    line = context.guard.redact((before + rest[:_MARGIN]).decode(errors="replace"))
+    if len(line) <= WIDTH:
+        return line
+    start = max(0, len(context.guard.redact(before.decode(errors="replace"))) - WIDTH // 4)
+    return f"{'…' * (start > 0)}{line[start : start + WIDTH]}… [line clipped]"

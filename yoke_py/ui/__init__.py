@@ -1,0 +1,1 @@
+"""Faces for people. Each consumes the stream, and holds no agent logic."""
