@@ -7,7 +7,7 @@ from tests.fakes import chat
 from tests.fakes import rules as check
 from tests.fakes.rules import fields, need
 from tests.fakes.script import halves
-from tests.fakes.wire import fresh_id, json_response, sign, text_of, typed_sse
+from tests.fakes.wire import bearer, fresh_id, json_response, sign, text_of, typed_sse
 
 PATH = r"/v1/messages"
 CONTENT_TYPE = chat.CONTENT_TYPE
@@ -61,7 +61,8 @@ def tool_names(body):
 
 
 def key(request):
-    return request.headers.get("x-api-key")
+    """The current SDK sends its key as a bearer token; earlier ones use x-api-key."""
+    return request.headers.get("x-api-key") or bearer(request)
 
 
 def error(status, message, rules=None):

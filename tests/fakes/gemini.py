@@ -9,7 +9,7 @@ from tests.fakes.rules import need
 from tests.fakes.script import halves
 from tests.fakes.wire import fresh_id, json_response, sign, sse, text_of
 
-PATH = r"/v1beta/models/([^/:]+):streamGenerateContent"
+PATH = r"/v1(?:beta)?/models/([^/:]+):streamGenerateContent"
 CONTENT_TYPE = "text/event-stream"
 GARBLED = b'data: {"candidates":[{"content":{"parts":[{"text":"lo\r\n\r\n'
 OVERLOADED = sse(
