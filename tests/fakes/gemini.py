@@ -272,6 +272,11 @@ def validate_pairs(turns):
         previous = role
 
 
+def url_safe(encoded):
+    """Protobuf takes bytes in either base64 alphabet, and Google's SDK re-encodes them."""
+    return encoded.replace("+", "-").replace("/", "_")
+
+
 def validate_signatures(turns, model, rules):
     """A missing signature matters only after the user's last words; a wrong one matters anywhere."""
     spoken = [
@@ -280,10 +285,8 @@ def validate_signatures(turns, model, rules):
     for index, (_, parts) in enumerate(turns):
         for part in parts:
             if "thoughtSignature" in part and rules.signatures:
-                need(
-                    part["thoughtSignature"] in (*SKIPS, signature(model, part)),
-                    "Corrupted thought signature.",
-                )
+                valid = map(url_safe, (*SKIPS, signature(model, part)))
+                need(url_safe(part["thoughtSignature"]) in valid, "Corrupted thought signature.")
         first = next((part for part in parts if "functionCall" in part), None)
         if first and index > max(spoken, default=-1) and not is_old(model):
             need(
