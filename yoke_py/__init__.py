@@ -1,1 +1,48 @@
+"""One LLM agent turn as a unix pipe, and as a library. Each name here loads on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from yoke_py.agent.library import Agent, run
+    from yoke_py.errors import ToolError, YokerError
+    from yoke_py.extensions.manifest import PluginManifest
+    from yoke_py.tool.context import ToolContext
+    from yoke_py.tool.function import tool
+    from yoke_py.tool.markers import Path, Query, Text, Url
+    from yoke_py.tool.output import Result
+
 __version__ = "0.1.0"
+__all__ = [
+    "Agent",
+    "Path",
+    "PluginManifest",
+    "Query",
+    "Result",
+    "Text",
+    "ToolContext",
+    "ToolError",
+    "Url",
+    "YokerError",
+    "run",
+    "tool",
+]
+_HOMES = {
+    "agent.library": ("Agent", "run"),
+    "errors": ("ToolError", "YokerError"),
+    "extensions.manifest": ("PluginManifest",),
+    "tool.context": ("ToolContext",),
+    "tool.function": ("tool",),
+    "tool.markers": ("Path", "Query", "Text", "Url"),
+    "tool.output": ("Result",),
+}
+
+import_module("yoke_py.tool")
+del globals()["tool"]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"yoke_py.{home}"), name)
+    raise AttributeError(f"module 'yoke_py' has no attribute {name!r}")

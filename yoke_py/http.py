@@ -153,7 +153,7 @@ def handle(url: str, headers: Mapping[str, str]) -> pycurl.Curl:
 
 
 def _explained(failure: BaseException, url: str) -> YokerError:
-    number, detail = failure.args if isinstance(failure, pycurl.error) else (0, str(failure))
+    number, detail = failure.args[0], failure.args[-1]
     if number in _UNTRUSTED:
         advice = "if you trust it, name its authority's certificate in SSL_CERT_FILE"
         return ProviderError(f"cannot verify {_host(url)}: {detail}; {advice}", code="certificate")

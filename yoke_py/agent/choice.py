@@ -51,6 +51,11 @@ def vendor_named(name: str, settings: Settings) -> Vendor:
     raise UsageError(f"no provider is named {name}{nearest(name, known) or '; yoker --help lists them'}")
 
 
+def named_vendor(settings: Settings) -> Vendor | None:
+    """The provider that the settings name, by itself, by its model or by an endpoint."""
+    return _vendor_for(_decided(list(_wishes(settings, None, ())), settings).provider, settings)
+
+
 def key_of(vendor: Vendor, settings: Settings) -> str | None:
     entry = _entry(vendor, settings)
     variable = entry.key_env or vendor.key_env
@@ -68,8 +73,8 @@ async def choose(
     """`defined` is the model of the agent definition, if any."""
     provider, model, reply = _decided(list(_wishes(settings, defined, said)), settings)
     picked = ""
-    if provider or settings.base_url:
-        vendor = vendor_named(provider or BY_API.get(settings.api or "", "openai"), settings)
+    if named := _vendor_for(provider, settings):
+        vendor = named
     elif keyed := [v for v in vendors(settings).values() if v.default_model and _has_own_key(v, settings)]:
         vendor, picked = keyed[0], f"a key for {keyed[0].name} is set"
     else:
@@ -113,6 +118,11 @@ def endpoint_of(
         raise UsageError(f"{vendor.name} needs a key: set {variable}, or run yoker init", code="missing_key")
     window = settings.context_window or entry.context_window
     return Endpoint(vendor, model, api, url, key or None, variable, custom, window, entry.params)
+
+
+def _vendor_for(provider: str | None, settings: Settings) -> Vendor | None:
+    name = provider or (settings.base_url and BY_API.get(settings.api or "", "openai"))
+    return vendor_named(name, settings) if name else None
 
 
 def _wishes(settings: Settings, defined: str | None, said: Sequence[Said]) -> Iterator[Wish]:

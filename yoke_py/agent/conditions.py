@@ -32,7 +32,7 @@ def load_schema(given: str | Json) -> Json:
 
 def schema_request(schema: Json) -> str:
     encoded = msgspec.json.encode(schema).decode()
-    return f"For this answer, reply with one JSON value and nothing else. It must fit this JSON Schema:\n{encoded}"
+    return f"For this answer, reply with JSON and nothing else. It must fit this JSON Schema:\n{encoded}"
 
 
 def unfenced(answer: str) -> str:

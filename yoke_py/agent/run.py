@@ -35,7 +35,7 @@ from yoke_py.turn.checks import Condition
 from yoke_py.turn.dispatch import Approver
 from yoke_py.turn.limits import Budget
 from yoke_py.turn.loop import Turn
-from yoke_py.turn.transcript import Transcript, shortened
+from yoke_py.turn.transcript import Transcript, is_summary, shortened
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -80,8 +80,8 @@ class Run:
     ) -> Outcome:
         return await self._outcome(context, lambda: self._turn(prompt, answer_type))
 
-    async def compact(self, context: Context) -> Outcome:
-        return await self._outcome(context, self._compact)
+    async def compact(self, context: Context, reuse: bool) -> Outcome:
+        return await self._outcome(context, lambda: self._compact(reuse))
 
     async def _outcome(self, context: Context, work: Callable[[], Awaitable[str]]) -> Outcome:
         self._context, answer, error = context, "", None
@@ -159,12 +159,14 @@ class Run:
 
         return unfenced(answer)
 
-    async def _compact(self) -> str:
+    async def _compact(self, reuse: bool) -> str:
         context = self._context
         self._emit(*context.warnings)
         if not context.said:
             raise UsageError("there is no session to compact; pipe one in")
         transcript = Transcript(context.said, self._emit, self._store)
+        if reuse and any(map(is_summary, transcript.visible)):
+            return ""
         assembly = Assembly(
             self._bench,
             self._settings,

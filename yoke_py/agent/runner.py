@@ -56,9 +56,14 @@ class Runner:
             context, prompt, answer_type
         )
 
-    async def compact(self, context: Context, emit: Emit, *, settings: Settings | None = None) -> Outcome:
-        """Summarise all but the last step. With a session file, the summary is appended to it."""
-        return await Run(self.bench, settings or self.settings, emit, None).compact(context)
+    async def compact(
+        self, context: Context, emit: Emit, *, settings: Settings | None = None, reuse: bool = False
+    ) -> Outcome:
+        """Summarise all but the last step, or with `reuse` make do with a summary that is already there.
+
+        With a session file, the summary is appended to it.
+        """
+        return await Run(self.bench, settings or self.settings, emit, None).compact(context, reuse)
 
 
 @asynccontextmanager

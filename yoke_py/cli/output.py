@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from yoke_py.cli.console import say
 from yoke_py.errors import Aborted, YokerError
 from yoke_py.settings.options import Settings
-from yoke_py.stream.messages import Message
+from yoke_py.stream.messages import Message, well_formed
 from yoke_py.stream.observations import Delta, ErrorLine, Line, Retry, WarningLine
 from yoke_py.stream.writer import encode, write_all
 from yoke_py.ui.text import printable
@@ -72,3 +72,10 @@ def stdout_failure(error: OSError) -> YokerError:
     if isinstance(error, BrokenPipeError | ConnectionResetError):
         return Aborted("stdout is closed", signal=13)
     return YokerError(f"cannot write to stdout: {error.strerror}", code="stdout")
+
+
+def error_line(fd: int, output_format: str | None, error: YokerError) -> None:
+    """So that the next yoker in the pipeline does not go on blind."""
+    if output_format == "jsonl" or not (output_format or os.isatty(fd)):
+        with suppress(OSError):
+            write_all(fd, encode([ErrorLine(error.code, well_formed(str(error)))]))

@@ -2,7 +2,6 @@
 
 import os
 import re
-from contextlib import suppress
 from typing import Any
 
 import click
@@ -11,14 +10,14 @@ from yoke_py import __version__
 from yoke_py.agent.runner import open_runner
 from yoke_py.cli.console import appends_to_stdin, claim_stdout, log_to_stderr, notices, read_stdin
 from yoke_py.cli.options import Command, settings_from
-from yoke_py.cli.output import Output
+from yoke_py.cli.output import Output, error_line
 from yoke_py.cli.signals import Stopper
 from yoke_py.errors import InputError, UsageError, YokerError
 from yoke_py.settings.options import GROUPS, Settings
 from yoke_py.stream.messages import well_formed
 from yoke_py.stream.observations import ErrorLine
 from yoke_py.stream.reader import Context, read
-from yoke_py.stream.writer import encode, write_all
+from yoke_py.stream.writer import write_all
 
 
 class RunCommand(Command):
@@ -35,7 +34,7 @@ class RunCommand(Command):
             return super().parse_args(ctx, list(args))
         except click.UsageError as error:
             chosen = re.search(r"(?:^|\0)(?:-o|--output)[\0=]?(\w+)", "\0".join(args[:end]))
-            _error_line(1, chosen and chosen[1], UsageError(error.format_message()))
+            error_line(1, chosen and chosen[1], UsageError(error.format_message()))
             raise
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -67,7 +66,7 @@ def command(prompt: tuple[str, ...], no_input: bool, **options: Any) -> int:
                 write_all(fd, welcome(settings).encode())
                 return 0
     except YokerError as error:
-        _error_line(fd, output_format, error)
+        error_line(fd, output_format, error)
         raise
     output = Output(fd, settings, stopper.stop)
     try:
@@ -112,10 +111,3 @@ async def _turn(settings: Settings, words: str, given: Context | str, output: Ou
     if outcome.error:
         raise outcome.error
     output.answer(outcome.answer)
-
-
-def _error_line(fd: int, output_format: str | None, error: YokerError) -> None:
-    """So that the next yoker in the pipeline does not go on blind."""
-    if output_format == "jsonl" or not (output_format or os.isatty(fd)):
-        with suppress(OSError):
-            write_all(fd, encode([ErrorLine(error.code, well_formed(str(error)))]))
