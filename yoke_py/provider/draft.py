@@ -22,6 +22,14 @@ class Part:
     id: str = ""
     name: str = ""
     signature: str | None = None
+    fields: Json = field(default_factory=dict)
+    """What the model wants back on this block."""
+
+    @property
+    def blank(self) -> bool:
+        if self.kind == "text":
+            return all(map(str.isspace, self.pieces))
+        return self.kind == "thinking" and not (self.pieces or self.signature)
 
 
 class Draft:
@@ -33,13 +41,16 @@ class Draft:
         self.usage = Usage.of()
         self.served_model: str | None = None
         self.state: list[Any] = []
-        """What only this API, provider and model may get back. Merged replies have theirs concatenated."""
+        """What only this API, provider and model may get back, if it belongs to no block."""
+        self.resume_token = ""
         self.sources: dict[str, str] = {}
         """Titles by URL."""
         self._emit = emit
         self._deltas: list[Delta] = []
         self._open: Part | None = None
         self._half = ""
+        self._kept: dict[int, list[Json]] = {}
+        self._annotated = 0
 
     def text(self, piece: str) -> None:
         self.write("text", piece)
@@ -54,9 +65,35 @@ class Draft:
             self.add(part if part and part.kind == kind else self.begin(kind), piece)
 
     def begin(self, kind: DeltaKind) -> Part:
+        self.close()
         self._open = Part(kind)
         self.parts.append(self._open)
         return self._open
+
+    def close(self) -> None:
+        """What is written next begins a new block."""
+        if self._half and self._open:
+            self._open.pieces.append("\ufffd")
+        self._open, self._half = None, ""
+
+    def keep(self, item: Json) -> None:
+        """Something that the model wants back at this place, and that a session has no block for."""
+        self.close()
+        self._kept.setdefault(len(self.parts), []).append(item)
+
+    def annotate(self, kind: DeltaKind, fields: Json) -> None:
+        """End the latest block of this kind, with what the model wants back on it."""
+        self.close()
+        for part in reversed(self.parts[self._annotated :]):
+            if part.kind == kind:
+                part.fields = fields
+                break
+        self._annotated = len(self.parts)
+
+    def cite(self, page: Any) -> None:
+        """Note a source, if this is an object with a `url`."""
+        if isinstance(page, dict) and isinstance(url := page.get("url"), str) and url:
+            self.sources[url] = str(page.get("title") or self.sources.get(url, ""))
 
     def call(self, key: Hashable) -> Part:
         """The call known by this key, begun if it is new. `add` takes its arguments as JSON text."""
@@ -81,9 +118,7 @@ class Draft:
             self._emit(*deltas)
 
     def blocks(self) -> list[Block]:
-        if self._half and self._open:
-            self._open.pieces.append("\ufffd")
-            self._half = ""
+        self.close()
         return [block for part in self.parts if (block := self._block(part))]
 
     def metadata(self) -> Json:
@@ -93,16 +128,30 @@ class Draft:
             "finish_reason": self.raw_finish,
             "paused": self.finish == "pause",
             "sources": sources,
-            "state": self.state,
+            "state": self.state + self._placed(),
         }
         return {key: value for key, value in noted.items() if value}
+
+    def _placed(self) -> list[Json]:
+        """The entries that `yoke_py.provider.state` reads."""
+        self.close()
+        entries: list[Json] = []
+        at = 0
+        for index, part in enumerate([*self.parts, None]):
+            entries += [{"at": at, "item": item} for item in self._kept.get(index, ())]
+            if part and not part.blank:
+                entries += [{"at": at, "kind": part.kind, "fields": part.fields}] if part.fields else []
+                at += 1
+        return entries + ([{"at": at, "resume": self.resume_token}] if self.finish == "pause" else [])
 
     def _block(self, part: Part) -> Block | None:
         written = "".join(part.pieces)
         if part.kind == "text":
             return TextBlock(written) if written else None
         if part.kind == "thinking":
-            return ThinkingBlock(written, part.signature) if written or part.signature else None
+            return (
+                None if part.blank else ThinkingBlock(written, part.signature and well_formed(part.signature))
+            )
         arguments, invalid = parse_arguments(written)
         if not written and self.finish in ("length", None) and part is self.parts[-1]:
             invalid = ""  # Cut off before its first argument, which looks like a call with none.

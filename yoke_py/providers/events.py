@@ -2,20 +2,25 @@
 
 import json
 from codecs import BOM_UTF8
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
-from yoke_py.errors import Unavailable
+from yoke_py.errors import Unavailable, YokerError
+from yoke_py.providers.endpoint import Endpoint
 
 T = TypeVar("T")
 MAX_EVENT = 64 * 2**20
+DONE = b"[DONE]"
+"""The end marker of Chat Completions, which gateways also add to other protocols."""
 
 
 class Framer:
     def __init__(self) -> None:
         self._partial: list[bytes] = []
         self._data: list[bytes] = []
+        self._name = b""
+        self._spread: list[bytes] = []
         self._held = 0
         self._after_cr = False
 
@@ -33,11 +38,14 @@ class Framer:
             payloads = self._payloads(lines)
         self._held = 0 if payloads else self._held + len(chunk)
         if self._held > MAX_EVENT:
-            raise Unavailable(f"the stream holds an event of over {MAX_EVENT >> 20} MiB", code="broken_stream")
+            raise Unavailable(
+                f"the stream holds an event of over {MAX_EVENT >> 20} MiB", code="broken_stream"
+            )
         return payloads
 
     def end(self) -> list[bytes]:
-        return self._payloads([b"".join(self._partial), b""])
+        payloads = self._payloads([b"".join(self._partial).removeprefix(BOM_UTF8), b""])
+        return payloads + ([b"".join(self._spread)] if self._spread else [])
 
     def _payloads(self, lines: list[bytes]) -> list[bytes]:
         payloads, data = [], self._data
@@ -46,11 +54,32 @@ class Framer:
                 data.append(line[5:])
             elif not line:
                 if data and (payload := b"\n".join(data).strip()):
-                    payloads.append(payload)
+                    if self._name in (b"", b"message") or (self._name != b"error" and payload[:1] == b"{"):
+                        payloads.append(payload)
+                    else:
+                        payloads += self._unusual(payload)
                 data.clear()
+                self._name = b""
+            elif line.startswith(b"event:"):
+                self._name = line[6:].strip()
+            elif self._spread or line == b"{":  # Gemini ends a stream with an error spread over lines.
+                self._spread.append(line)
+                if line == b"}":
+                    payloads.append(b"".join(self._spread))
+                    self._spread = []
             elif line.startswith(b"{"):
                 payloads.append(line)
+            elif line.startswith(b"error:"):  # Older llama.cpp.
+                self._name = b"error"
+                data.append(line[6:])
         return payloads
+
+    def _unusual(self, payload: bytes) -> list[bytes]:
+        """An error event in the one shape that every reader knows. Unknown events that hold no object go."""
+        if self._name != b"error":
+            return [payload] if payload == DONE else []
+        error = payload if payload[:1] == b"{" else msgspec.json.encode(payload.decode(errors="replace"))
+        return [b'{"error":[%b]}' % error]
 
 
 def decode(decoder: msgspec.json.Decoder[T], payload: bytes) -> T:
@@ -61,7 +90,29 @@ def decode(decoder: msgspec.json.Decoder[T], payload: bytes) -> T:
             raise
         except msgspec.DecodeError:
             # msgspec rejects half a surrogate pair, whose other half is in the next delta.
-            value: T = msgspec.convert(json.loads(payload), decoder.type, strict=decoder.strict)
+            value: T = msgspec.convert(json.loads(payload), decoder.type)
             return value
     except (ValueError, RecursionError) as error:
-        raise Unavailable(f"the stream is garbled: {error}", code="broken_stream") from None
+        raise _garbled(error) from None
+
+
+def shaped(value: Any, shape: type[T]) -> T:
+    try:
+        return msgspec.convert(value, shape)
+    except ValueError as error:
+        raise _garbled(error) from None
+
+
+def json_text(arguments: Any) -> str:
+    """A call's arguments as text, whether or not the server parsed them."""
+    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+
+
+def failure(endpoint: Endpoint, error: Any) -> YokerError:
+    from yoke_py.providers.failures import from_event
+
+    return from_event(endpoint, error)
+
+
+def _garbled(error: Exception) -> Unavailable:
+    return Unavailable(f"the stream is garbled: {error}", code="broken_stream")

@@ -17,7 +17,9 @@ from yoke_py.providers.endpoint import Endpoint
 from yoke_py.stream.values import loads, mended
 
 _BAD_KEY = r"api.key not valid|api_key_invalid|(incorrect|invalid|wrong).api.key|authentication_error"
-_QUOTA = r"insufficient.(quota|balance|credits)|credit balance|billing_hard_limit|spend(ing)? (limit|cap)|perday"
+_QUOTA = (
+    r"insufficient.(quota|balance|credits)|credit balance|billing_hard_limit|spend(ing)? (limit|cap)|perday"
+)
 _OVERFLOW = (
     r"context.(length|window|size)|prompt is too long|input is too long|too many tokens|request_too_large"
     r"|exceeds the maximum number of tokens|maximum prompt length|reduce the length|range of input length"
@@ -26,10 +28,19 @@ _OVERFLOW = (
 _MALFORMED = r"tool_use_failed|failed to (parse|call).{0,20}(tool|function)|error parsing tool call"
 _STATE = (
     r"signature|encrypted.content|reasoning_details|(redacted_)?thinking`? block"
-    r"|of type 'reasoning'|required 'reasoning' item"
+    r"|of type 'reasoning'|required 'reasoning' item|item with id"
+    r"|encrypted_index|continuation.?token|server_tool_use|srvtoolu_|web_search_tool_result"
 )
 _NO_TOOLS = r"(does not|doesn't) support (tools|tool.call|function.call)|no endpoints.{0,30}tool use"
-_REFUSED_IN_STREAM = r"invalid.?request|invalid.?argument|invalid.?param|not.found|permission|inspection_failed"
+_REFUSED_IN_STREAM = r"invalid.?prompt|invalid.?request|invalid.?argument|invalid.?param|not.found|permission|inspection_failed"
+_ECHOES = ("input", "failed_generation")
+_FIXES = [
+    ("temperature", "leave out --temperature"),
+    (r"max_?(output_?|completion_)?tokens", "set another --max-tokens"),
+    ("thinking|effort|reasoning", "try another --thinking level, or none"),
+    (r"image|vision|multimodal", "use a model that takes images"),
+    (r"model.{0,80}(not found|not exist)|(invalid|unknown|not a valid) model", "see yoker models"),
+]
 
 
 def from_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: bytes) -> YokerError:
@@ -40,37 +51,49 @@ def from_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], b
         title = re.search(r"(?is)<title>([^<]*)", page)
         error = title[1] if title else re.sub(r"<[^<>]*>", " ", page)
     if 300 <= status < 400:
-        error = f"it redirects to {headers.get('location')}, and a key never follows a redirect; set --base-url"
+        error = (
+            f"it redirects to {headers.get('location')}, and a key never follows a redirect; set --base-url"
+        )
     return _classified(endpoint, status, error, _retry_after(headers))
+
+
+def not_a_stream(endpoint: Endpoint, start: bytes) -> YokerError:
+    """A 200 that holds a web page, say, or another protocol's answer."""
+    shown = " ".join(start[:200].decode(errors="replace").split())
+    said = f"{endpoint.vendor.name} answered with no {endpoint.api} stream: {shown!r}"
+    return Unavailable(f"{said}; check --base-url and --api", code="broken_stream")
 
 
 def from_event(endpoint: Endpoint, error: Any) -> YokerError:
     """An error inside a stream that began with 200."""
     error = mended(error)
-    fields = error if isinstance(error, dict) else {}
+    fields = error[0] if isinstance(error, list) and error else error
+    while isinstance(fields, dict) and isinstance(fields.get("error"), dict):
+        fields = fields["error"]
+    fields = fields if isinstance(fields, dict) else {}
     codes = [str(fields.get(key)) for key in ("status_code", "code", "status")]
     status = next((int(code) for code in codes if re.fullmatch("[45][0-9][0-9]", code)), 0)
     return _classified(endpoint, status, error, None)
 
 
 def _classified(endpoint: Endpoint, status: int, error: Any, retry_after: float | None) -> YokerError:
-    whole = str(error).lower()
+    whole = _telling(error).lower()
     said = " ".join(_message(error).split())[:600] or "no reason given"
     text = f"{endpoint.vendor.name} answered{f' {status}' if status else ''}: {said}"
     limited = status == 429 or (not status and re.search("rate.limit|resource_exhausted", whole))
-    if status == 401 or re.search(_BAD_KEY, whole):
+    if re.search(_MALFORMED, whole):  # First, since Ollama quotes the call in its message.
+        return MalformedCall(text)
+    if status == 401 or re.search(_BAD_KEY, whole) or (status == 403 and not endpoint.key and "key" in whole):
         fix = f"check {endpoint.key_env}" if endpoint.key else f"set {endpoint.key_env or '--key-env'}"
         return ProviderError(f"{text}; {fix}", code="auth")
     if status == 402 or re.search(_QUOTA, whole):
         return ProviderError(f"{text}; add credit, or continue the session on another model", code="quota")
     if not limited and (status == 413 or re.search(_OVERFLOW, whole)):
         return ContextOverflow(text)
-    if re.search(_MALFORMED, whole):
-        return MalformedCall(text)
     if re.search(_NO_TOOLS, whole):
         return ToolsUnsupported(f"{text}; use --tools none")
     if limited:
-        if retry_after is None and (delay := re.search(r"retrydelay': '(\d+(\.\d+)?)s", whole)):
+        if retry_after is None and (delay := re.search(r"retryDelay': '(\d+(\.\d+)?)s", str(error))):
             retry_after = float(delay[1])
         return Unavailable(text, code="rate_limited", retry_after=retry_after)
     if status == 408 or status >= 500 or not (status or re.search(_REFUSED_IN_STREAM, whole)):
@@ -79,9 +102,19 @@ def _classified(endpoint: Endpoint, status: int, error: Any, retry_after: float 
         return StateRejected(text)
     if status == 404:
         pull = endpoint.vendor.name == "ollama"
-        fix = f"run: ollama pull {endpoint.model}" if pull else "check the model (yoker models) and --base-url"
+        fix = (
+            f"run: ollama pull {endpoint.model}" if pull else "check the model (yoker models) and --base-url"
+        )
         return ProviderError(f"{text}; {fix}", code="not_found")
-    return ProviderError(text, code="bad_request")
+    fix = next((f"; {fix}" for pattern, fix in _FIXES if re.search(pattern, said.lower())), "")
+    return ProviderError(text + fix, code="bad_request")
+
+
+def _telling(error: Any) -> str:
+    """The error without the echoes of our request and of the model's words, which could say anything."""
+    if isinstance(error, dict):
+        return " ".join(_telling(value) for key, value in error.items() if key not in _ECHOES)
+    return " ".join(map(_telling, error)) if isinstance(error, list) else str(error)
 
 
 def _message(error: Any) -> str:

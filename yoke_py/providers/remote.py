@@ -18,6 +18,7 @@ log = logging.getLogger("yoke_py.requests")
 MAX_ERROR_BODY = 2**16
 MAX_REPLY = 2**30
 DRAIN_TIMEOUT = 2.0
+_STREAM_STARTS = (b"data:", b"event:", b":")
 
 
 class Remote:
@@ -54,22 +55,33 @@ class Remote:
                 with suppress(Unavailable):
                     refusal = await response.read(MAX_ERROR_BODY)
                 raise from_response(self.endpoint, response.status, response.headers, refusal)
-            await _read(response, self._wire.Reader(self.endpoint, draft), draft)
+            start = await _read(response, self._wire.Reader(self.endpoint, draft), draft)
+        if draft.finish is not None:
+            return
+        if start.startswith(_STREAM_STARTS) or draft.parts or not start:
+            raise Unavailable("the stream ended before the reply did", code="broken_stream")
+        from yoke_py.providers.failures import not_a_stream
+
+        raise not_a_stream(self.endpoint, start)
 
     def _call(self, request: Request) -> Call:
         call = self._wire.call(self.endpoint, request)
         return call._replace(body=merged(merged(call.body, self.endpoint.params), request.tuning.params))
 
 
-async def _read(response: Response, events: Events, draft: Draft) -> None:
-    framer, size = Framer(), 0
+async def _read(response: Response, events: Events, draft: Draft) -> bytes:
+    """Gives the start of the body, to show if it was no stream."""
+    framer, size, start = Framer(), 0, b""
     try:
         # Once the reply is whole, reading on only saves the connection, which is not worth a long wait.
         async with asyncio.timeout(None) as draining:
             async for chunk in response:
                 if (size := size + len(chunk)) > MAX_REPLY:
                     raise Unavailable("the reply does not end", code="broken_stream")
-                for payload in framer.feed(chunk):
+                if len(start) < 200:
+                    start = (start + chunk[:200]).lstrip()
+                # The lines of a page or an array may look like events, and would give part of a reply.
+                for payload in () if start.startswith((b"<", b"[")) else framer.feed(chunk):
                     events.feed(payload)
                 draft.flush()
                 if events.done and draining.when() is None:
@@ -80,8 +92,7 @@ async def _read(response: Response, events: Events, draft: Draft) -> None:
         if not events.done or getattr(error, "code", "network") not in ("network", "timeout"):
             raise
     events.end()
-    if draft.finish is None:
-        raise Unavailable("the stream ended before the reply did", code="broken_stream")
+    return start
 
 
 def merged(body: Json, params: Json) -> Json:

@@ -21,6 +21,8 @@ class Vendor(Struct, frozen=True):
     """The variable has other uses, so its being set is no wish to talk to this vendor."""
     api_elsewhere: Api | None = None
     """The protocol to speak at any base URL but its own."""
+    openai_path: str = ""
+    """Where it serves OpenAI's protocols, beside its own."""
     # The rest are quirks of Chat Completions.
     call_id: str = ".+"
     max_tokens_field: str = "max_tokens"
@@ -28,9 +30,11 @@ class Vendor(Struct, frozen=True):
     """Takes `stream_options.include_usage`."""
     reasoning_back: Literal["never", "own", "always"] = "own"
     """When an assistant message carries `reasoning_content`: if the model wrote one, or with every call."""
-    thinking_style: Literal["effort", "reasoning", "switch", "enable"] = "effort"
+    thinking_style: Literal["effort", "all_or_none", "reasoning", "switch", "enable"] = "effort"
     user_after_tool: bool = True
     output_has_thinking: bool = True
+    cache_mark_for: tuple[str, ...] = ()
+    """How the ids begin of the models whose prompts are cached only on request."""
 
 
 def _chat(name: str, base_url: str, key_env: str, default_model: str | None, **quirks: object) -> Vendor:
@@ -48,6 +52,7 @@ VENDORS = {
             "claude-sonnet-5-6",
             ("claude-",),
             "ANTHROPIC_BASE_URL",
+            openai_path="/v1",
         ),
         Vendor(
             "openai",
@@ -68,9 +73,16 @@ VENDORS = {
             "GEMINI_API_KEY",
             "gemini-4-neon",
             ("gemini-",),
+            openai_path="/v1beta/openai",
         ),
         Vendor(
-            "ollama", "ollama", "http://localhost:11434", "OLLAMA_API_KEY", url_env="OLLAMA_HOST", key_optional=True
+            "ollama",
+            "ollama",
+            "http://localhost:11434",
+            "OLLAMA_API_KEY",
+            url_env="OLLAMA_HOST",
+            openai_path="/v1",
+            key_optional=True,
         ),
         _chat(
             "deepseek",
@@ -89,44 +101,72 @@ VENDORS = {
             usage_option=False,
             reasoning_back="never",
             user_after_tool=False,
+            thinking_style="all_or_none",
         ),
-        _chat("groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b", reasoning_back="never"),
-        _chat("xai", "https://api.x.ai/v1", "XAI_API_KEY", "grok-4", output_has_thinking=False),
+        _chat(
+            "groq",
+            "https://api.groq.com/openai/v1",
+            "GROQ_API_KEY",
+            "openai/gpt-oss-120b",
+            reasoning_back="never",
+        ),
+        _chat("xai", "https://api.x.ai/v1", "XAI_API_KEY", "grok-4.7", output_has_thinking=False),
         _chat("perplexity", "https://api.perplexity.ai", "PERPLEXITY_API_KEY", "sonar", usage_option=False),
-        _chat("together", "https://api.together.xyz/v1", "TOGETHER_API_KEY", "openai/gpt-oss-120b"),
+        _chat("together", "https://api.together.xyz/v1", "TOGETHER_API_KEY", "zai-org/GLM-5.3"),
         _chat(
             "fireworks",
             "https://api.fireworks.ai/inference/v1",
             "FIREWORKS_API_KEY",
-            "accounts/fireworks/models/gpt-oss-120b",
+            "accounts/fireworks/models/glm-5p3",
         ),
-        _chat("cerebras", "https://api.cerebras.ai/v1", "CEREBRAS_API_KEY", "gpt-oss-120b", reasoning_back="never"),
-        _chat("cohere", "https://api.cohere.com/compatibility/v1", "COHERE_API_KEY", "command-a-03-2025"),
+        _chat(
+            "cerebras",
+            "https://api.cerebras.ai/v1",
+            "CEREBRAS_API_KEY",
+            "gpt-oss-120b",
+            reasoning_back="never",
+        ),
+        _chat(
+            "cohere",
+            "https://api.cohere.com/compatibility/v1",
+            "COHERE_API_KEY",
+            "command-a-plus-05-2026",
+            thinking_style="all_or_none",
+        ),
         _chat(
             "openrouter",
             "https://openrouter.ai/api/v1",
             "OPENROUTER_API_KEY",
             "openrouter/auto",
             thinking_style="reasoning",
+            cache_mark_for=("anthropic/",),
         ),
         _chat(
             "qwen",
             "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
             "QWEN_API_KEY",
-            "qwen-plus",
+            "qwen3.7-plus",
             thinking_style="enable",
         ),
         _chat("sambanova", "https://api.sambanova.ai/v1", "SAMBANOVA_API_KEY", "gpt-oss-120b"),
-        _chat("zai", "https://open.bigmodel.cn/api/paas/v4", "Z_AI_API_KEY", "glm-4.6", thinking_style="switch"),
+        _chat(
+            "zai", "https://open.bigmodel.cn/api/paas/v4", "Z_AI_API_KEY", "glm-5.3", thinking_style="switch"
+        ),
         _chat(
             "moonshot",
             "https://api.moonshot.ai/v1",
             "MOONSHOT_API_KEY",
-            "kimi-k2.5",
+            "kimi-k3",
             reasoning_back="always",
             thinking_style="switch",
         ),
-        _chat("huggingface", "https://router.huggingface.co/v1", "HF_TOKEN", "openai/gpt-oss-120b", general_key=True),
+        _chat(
+            "huggingface",
+            "https://router.huggingface.co/v1",
+            "HF_TOKEN",
+            "openai/gpt-oss-120b",
+            general_key=True,
+        ),
         Vendor("embedded", "openai-chat", "", default_model="default", key_optional=True),
         Vendor("litellm", "openai-chat", "", key_optional=True),
     ]

@@ -7,7 +7,7 @@ before and prompt caches hit. Of its result it holds that:
 - Each reply's calls are followed at once by their results, in call order, and then by one user message at most.
 - No two user or assistant messages are neighbours. None is empty, and no text block is blank.
 - Call ids are unique and fit the target. Tool names fit every provider. With no tools, there are no calls.
-- Only a reply that the target itself made has thinking blocks or `metadata`.
+- Only a reply that the target itself made has thinking or `metadata`. In any other, calls come last.
 """
 
 import re
@@ -17,6 +17,7 @@ import msgspec
 from msgspec.structs import replace
 
 from yoke_py.provider.request import Identity
+from yoke_py.provider.state import joined, resume_token
 from yoke_py.stream.messages import (
     AssistantMessage,
     Block,
@@ -32,7 +33,9 @@ from yoke_py.tool.function import wire_name
 
 UNKNOWN_OUTCOME = "This call was interrupted, and its outcome is unknown."
 YOKE_PROVIDERS = {"google": "gemini", "local": "ollama"}
+_GO_ON = "Continue."
 _YOKE_SIGNATURE = "__thought_signature"
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 Step = tuple[AssistantMessage | None, list[Said]]
 
@@ -40,7 +43,9 @@ Step = tuple[AssistantMessage | None, list[Said]]
 def prepare(said: Sequence[Said], target: Identity, *, tools: bool, state: bool = True) -> list[Said]:
     steps = list(_steps(said))
     # A reply marked so was asked for without the state before it, which had been rejected.
-    dropped = max((i for i, (reply, _) in enumerate(steps) if reply and reply.noted("state_dropped")), default=-1)
+    dropped = max(
+        (i for i, (reply, _) in enumerate(steps) if reply and reply.noted("state_dropped")), default=-1
+    )
     sent: list[Said] = []
     used_ids: set[str] = set()
     for index, (reply, after) in enumerate(steps):
@@ -56,6 +61,8 @@ def prepare(said: Sequence[Said], target: Identity, *, tools: bool, state: bool 
             else:
                 _append(sent, _reply(reply, None, state=own and state and index > dropped and not calls))
                 notes = [block for result in results for block in _as_text(result)] + notes
+            if reply.noted("paused") and not (calls or notes or _resumable(sent)):
+                notes = [TextBlock(_GO_ON)]
         _append(sent, UserMessage(notes, 0))
     return _framed(sent)
 
@@ -137,11 +144,15 @@ def _reply(reply: AssistantMessage, ids: list[str] | None, *, state: bool) -> As
             call = ToolCall(next(new_ids, ""), wire_name(block.name), arguments)
             content.append(call if ids is not None else _call_as_text(call))
         elif isinstance(block, ThinkingBlock):
-            content += [block] if state else []
+            content += [block] if state and (block.thinking or block.signature) else []
         elif isinstance(block, ImageBlock):
             content.append(TextBlock("[image]"))
-        elif block.text.strip():
+        elif not _blank(block.text):
             content.append(block)
+        elif content and isinstance(last := content[-1], TextBlock):  # The space between two citations.
+            content[-1] = TextBlock(last.text + block.text)
+    if not state:
+        content.sort(key=lambda block: isinstance(block, ToolCall))
     return replace(reply, content=content, metadata=metadata)
 
 
@@ -152,11 +163,18 @@ def _result(result: ToolResultMessage, call: ToolCall) -> ToolResultMessage:
 
 def _visible(content: list[Block]) -> list[Block]:
     """What a user message or a result can carry."""
-    return [
-        _call_as_text(block) if isinstance(block, ToolCall) else block
-        for block in content
-        if not isinstance(block, ThinkingBlock) and not (isinstance(block, TextBlock) and _blank(block.text))
-    ]
+    visible: list[Block] = []
+    for block in content:
+        if isinstance(block, TextBlock):
+            visible += [] if _blank(block.text) else [block]
+        elif isinstance(block, ImageBlock):
+            usable = block.data and block.mime_type in _IMAGE_TYPES
+            visible.append(
+                block if usable else TextBlock(f"[an image that cannot be shown: {block.mime_type}]")
+            )
+        elif isinstance(block, ToolCall):
+            visible.append(_call_as_text(block))
+    return visible
 
 
 def _blank(text: str) -> bool:
@@ -169,13 +187,12 @@ def _call_as_text(call: ToolCall) -> TextBlock:
 
 def _as_text(result: ToolResultMessage) -> list[Block]:
     kind = "Error from" if result.is_error else "Result of"
-    images = [block for block in result.content if isinstance(block, ImageBlock)]
+    images = _visible([block for block in result.content if isinstance(block, ImageBlock)])
     return [TextBlock(f"[{kind} {result.tool_name or 'a tool'}]\n{result.text}"), *images]
 
 
 def _append(sent: list[Said], message: UserMessage | AssistantMessage) -> None:
-    paused = isinstance(message, AssistantMessage) and message.noted("paused") and message.noted("state")
-    if not paused and all(isinstance(block, ThinkingBlock) for block in message.content):
+    if not _resumable([message]) and all(isinstance(block, ThinkingBlock) for block in message.content):
         return
     last = sent[-1] if sent else None
     if isinstance(last, UserMessage) and isinstance(message, UserMessage):
@@ -186,21 +203,25 @@ def _append(sent: list[Said], message: UserMessage | AssistantMessage) -> None:
         sent.append(message)
 
 
+def _resumable(sent: Sequence[Said]) -> bool:
+    return bool(sent) and isinstance(last := sent[-1], AssistantMessage) and resume_token(last) is not None
+
+
 def _merged(first: AssistantMessage, second: AssistantMessage) -> AssistantMessage:
-    gap: list[Block] = []
-    if not first.noted("paused") and isinstance(last := first.content[-1], TextBlock):
-        gap = [TextBlock(last.text + "\n\n")]
-        first.content.pop()
-    content = first.content + gap + second.content
-    states = [first.noted("state"), second.noted("state")]
-    if all(state and isinstance(state, list) for state in states):
-        return replace(second, content=content, metadata={**(second.metadata or {}), "state": sum(states, [])})
-    return replace(second, content=[b for b in content if not isinstance(b, ThinkingBlock)], metadata=None)
+    if _resumable([first]):
+        metadata = (second.metadata or {}) | {"state": joined(first, second)}
+        return replace(second, content=first.content + second.content, metadata=metadata)
+    before, after = (
+        [b for b in each.content if not isinstance(b, ThinkingBlock)] for each in (first, second)
+    )
+    if before and isinstance(last := before[-1], TextBlock):
+        before[-1] = TextBlock(last.text + "\n\n")
+    return replace(second, content=before + after, metadata=None)
 
 
 def _framed(sent: list[Said]) -> list[Said]:
     if not sent or not isinstance(sent[0], UserMessage):
         sent.insert(0, UserMessage([TextBlock("(The conversation begins.)")], 0))
-    if isinstance(sent[-1], AssistantMessage) and not sent[-1].noted("paused"):
-        sent.append(UserMessage([TextBlock("Continue.")], 0))
+    if isinstance(sent[-1], AssistantMessage) and not _resumable(sent):
+        sent.append(UserMessage([TextBlock(_GO_ON)], 0))
     return sent

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from yoke_py.provider.draft import Draft, Finish, Part
 from yoke_py.providers.endpoint import Endpoint
-from yoke_py.providers.events import decode
+from yoke_py.providers.events import DONE, decode, failure, json_text
 from yoke_py.providers.think_tags import ThinkTags
 from yoke_py.stream.messages import Json, Usage
 
@@ -28,13 +28,8 @@ class CallDelta(Struct):
     extra_content: Json | None = None
 
 
-class Cited(Struct):
-    url: str = ""
-    title: str | None = None
-
-
 class Annotation(Struct):
-    url_citation: Cited | None = None
+    url_citation: Any = None
 
 
 class Chunk(Struct):
@@ -57,6 +52,7 @@ class Change(Struct, gc=False):
 class Choice(Struct, gc=False):
     index: int | None = None
     delta: Change | None = None
+    message: Change | None = None
     finish_reason: str | None = None
     error: Any = None
 
@@ -88,8 +84,12 @@ class Event(Struct, gc=False):
     usage: Counts | None = None
     error: Any = None
     message: Any = None
+    detail: Any = None
+    object: Any = None
+    type: Any = None
+    code: Any = None
     x_groq: Groq | None = None
-    search_results: list[Cited] | None = None
+    search_results: list[Any] | None = None
     citations: list[Any] | None = None
 
 
@@ -106,7 +106,7 @@ class Reader:
         self._refused = self._own_field = False
 
     def feed(self, payload: bytes) -> None:
-        if payload == b"[DONE]":
+        if payload == DONE:
             self.done = True
             return
         event, draft = decode(_decoder, payload), self._draft
@@ -119,10 +119,12 @@ class Reader:
             if not choice.index:
                 if choice.delta:
                     self._change(choice.delta)
+                elif choice.message and not draft.parts:  # A server that does not stream.
+                    self._change(choice.message)
                 if choice.finish_reason or choice.error:
                     draft.raw_finish = choice.finish_reason
                     event.error = event.error or choice.error
-        flat = event.message if event.choices is None else None
+        flat = _flat_error(event) if event.choices is None else None
         if error := event.error or flat or (event.x_groq and event.x_groq.error):
             self._fail(error)
 
@@ -157,8 +159,7 @@ class Reader:
         for call in change.tool_calls or ():
             self._call(call)
         for annotation in change.annotations or ():
-            if cited := annotation.url_citation:
-                self._draft.sources[cited.url] = cited.title or ""
+            self._draft.cite(annotation.url_citation)
 
     def _chunks(self, chunks: list[Chunk]) -> None:
         for chunk in chunks:
@@ -175,7 +176,9 @@ class Reader:
         last = self._details[-1] if self._details else {}
         same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
         if last and same and "data" not in detail and not last.get("signature"):
-            last |= {name: value for name, value in detail.items() if value} | {key: (last.get(key) or "") + piece}
+            last |= {name: value for name, value in detail.items() if value} | {
+                key: str(last.get(key) or "") + piece
+            }
         else:
             self._details.append(detail)
 
@@ -190,16 +193,14 @@ class Reader:
         part = self._by_index[delta.index] = part or draft.call(len(draft.calls))
         part.id, part.name = part.id or delta.id or "", part.name or function.name or ""
         if arguments := function.arguments:
-            draft.add(part, arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode())
+            draft.add(part, json_text(arguments))
         if delta.extra_content:  # Gemini's signature, on its Chat endpoint.
             position = [each is part for each in draft.calls.values()].index(True)
             draft.state.append({"call": position, "extra_content": delta.extra_content})
 
     def _cite(self, event: Event) -> None:
-        for url in event.citations or ():
-            if isinstance(url, str):
-                self._draft.sources.setdefault(url, "")
-        self._draft.sources |= {each.url: each.title or "" for each in event.search_results or ()}
+        for page in (event.citations or []) + (event.search_results or []):
+            self._draft.cite({"url": page} if isinstance(page, str) else page)
 
     def _usage(self, counts: Counts) -> Usage:
         prompt, output = counts.prompt_tokens or 0, counts.completion_tokens or 0
@@ -213,10 +214,14 @@ class Reader:
         return Usage.of(max(0, prompt - read - written), output, read, written, thinking or None)
 
     def _fail(self, error: Any) -> None:
-        from yoke_py.providers.failures import from_event
-
         self._text.end()
-        raise from_event(self._endpoint, error)
+        raise failure(self._endpoint, error)
+
+
+def _flat_error(event: Event) -> Any:
+    if event.message and (event.code or "error" in f"{event.object} {event.type}"):
+        return {"message": event.message, "type": event.type, "code": event.code}
+    return event.detail
 
 
 def _is_whole(call: Part) -> bool:

@@ -2,6 +2,16 @@ import msgspec
 
 from yoke_py.provider.request import Request, Thinking
 from yoke_py.providers.endpoint import Call, Endpoint
+from yoke_py.providers.shapes import (
+    IMAGE_FOLLOWS,
+    IMAGES_OF_RESULTS,
+    bearer,
+    data_url,
+    effort,
+    function_tools,
+    given,
+    openai_url,
+)
 from yoke_py.providers.table import Vendor
 from yoke_py.stream.messages import (
     AssistantMessage,
@@ -16,47 +26,31 @@ from yoke_py.stream.messages import (
 
 def call(endpoint: Endpoint, request: Request) -> Call:
     vendor, tuning = endpoint.vendor, request.tuning
-    optional = {
+    body = {
+        "model": endpoint.model,
+        "stream": True,
         "stream_options": {"include_usage": True} if vendor.usage_option else None,
-        "tools": function_tools(request) or None,
         "temperature": tuning.temperature,
         vendor.max_tokens_field: tuning.max_tokens,
+        **_thinking(endpoint, tuning.thinking),
+        "cache_control": {"type": "ephemeral"} if endpoint.model.startswith(vendor.cache_mark_for) else None,
+        "tools": function_tools(request),
+        "messages": _messages(vendor, request),
     }
-    body = {"model": endpoint.model, "stream": True, **_thinking(vendor, tuning.thinking)}
-    body |= {key: value for key, value in optional.items() if value is not None}
-    body["messages"] = _messages(vendor, request)
-    return Call(f"{endpoint.base_url}/chat/completions", bearer(endpoint), body)
+    return Call(f"{openai_url(endpoint)}/chat/completions", bearer(endpoint), given(body))
 
 
-def bearer(endpoint: Endpoint) -> dict[str, str]:
-    return {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
-
-
-def function_tools(request: Request) -> list[Json]:
-    return [
-        {
-            "type": "function",
-            "function": {"name": tool.wire_name, "description": tool.description, "parameters": tool.parameters},
-        }
-        for tool in request.tools
-    ]
-
-
-def data_url(image: ImageBlock) -> str:
-    return f"data:{image.mime_type};base64,{image.data}"
-
-
-def _thinking(vendor: Vendor, level: Thinking) -> Json:
+def _thinking(endpoint: Endpoint, level: Thinking) -> Json:
     if level == "default":
         return {}
-    effort = "none" if level == "off" else level
     styles: dict[str, Json] = {
-        "effort": {"reasoning_effort": effort},
-        "reasoning": {"reasoning": {"effort": effort}},
+        "effort": {"reasoning_effort": effort(endpoint.model, level)},
+        "all_or_none": {"reasoning_effort": "none" if level == "off" else "high"},
+        "reasoning": {"reasoning": {"effort": "none" if level == "off" else level}},
         "switch": {"thinking": {"type": "disabled" if level == "off" else "enabled"}},
         "enable": {"enable_thinking": level != "off"},
     }
-    return styles[vendor.thinking_style]
+    return styles[endpoint.vendor.thinking_style]
 
 
 def _messages(vendor: Vendor, request: Request) -> list[Json]:
@@ -66,14 +60,14 @@ def _messages(vendor: Vendor, request: Request) -> list[Json]:
     def user(content: list[Block]) -> None:
         if messages and messages[-1]["role"] == "tool" and not vendor.user_after_tool:
             messages.append({"role": "assistant", "content": "I have the results."})
-        shown: list[Block] = [TextBlock("The images from those results:"), *images] if images else []
+        shown: list[Block] = [TextBlock(IMAGES_OF_RESULTS), *images] if images else []
         messages.append({"role": "user", "content": _content(shown + content)})
         images.clear()
 
     for message in request.messages:
         if isinstance(message, ToolResultMessage):
             images += [block for block in message.content if isinstance(block, ImageBlock)]
-            text = message.text or "The image follows."
+            text = message.text or IMAGE_FOLLOWS
             messages.append({"role": "tool", "tool_call_id": message.tool_call_id, "content": text})
         elif isinstance(message, AssistantMessage):
             if images:
@@ -101,12 +95,13 @@ def _content(blocks: list[Block]) -> str | list[Json]:
 
 def _assistant(vendor: Vendor, reply: AssistantMessage) -> Json:
     message: Json = {"role": "assistant", "content": reply.text or None}
-    state = [item for item in reply.noted("state") or () if isinstance(item, dict)]
-    if details := [item["detail"] for item in state if "detail" in item]:
+    noted = reply.noted("state")
+    state = [item for item in noted if isinstance(item, dict)] if isinstance(noted, list) else []
+    if details := [item["detail"] for item in state if isinstance(item.get("detail"), dict)]:
         message["reasoning_details"] = details
     if not (calls := reply.calls):
         return message
-    extras = {item.get("call"): item["extra_content"] for item in state if "extra_content" in item}
+    extras = {item["call"]: item.get("extra_content") for item in state if isinstance(item.get("call"), int)}
     message["tool_calls"] = [
         {
             "id": each.id,

@@ -1,0 +1,135 @@
+from itertools import dropwhile
+
+import msgspec
+
+from yoke_py.provider.request import Request
+from yoke_py.provider.state import Laid, laid_out
+from yoke_py.providers.endpoint import Call, Endpoint
+from yoke_py.providers.shapes import bearer, data_url, declarations, effort, given, openai_url
+from yoke_py.stream.messages import (
+    AssistantMessage,
+    ImageBlock,
+    Json,
+    Said,
+    TextBlock,
+    ThinkingBlock,
+    ToolCall,
+    ToolResultMessage,
+)
+
+_NO_REASONING = ("gpt-3", "gpt-4", "chatgpt-")
+
+
+def call(endpoint: Endpoint, request: Request) -> Call:
+    tuning = request.tuning
+    reasons = not endpoint.model.startswith(_NO_REASONING)
+    reasoning = None
+    if tuning.thinking != "default" and (reasons or tuning.thinking != "off"):
+        level = effort(endpoint.model, tuning.thinking)
+        reasoning = given({"effort": level, "summary": None if tuning.thinking == "off" else "auto"})
+    # Strict is the default here, and it would make every optional parameter required.
+    tools = [{"type": "function", **function, "strict": False} for function in declarations(request)]
+    body = {
+        "model": endpoint.model,
+        "stream": True,
+        "store": False,
+        "include": ["reasoning.encrypted_content"] * reasons,
+        "reasoning": reasoning,
+        "temperature": tuning.temperature,
+        "max_output_tokens": tuning.max_tokens,
+        "tools": tools + [{"type": "web_search"}] * request.web_search,
+        "instructions": request.system,
+        "input": _input(request.messages),
+    }
+    return Call(f"{openai_url(endpoint)}/responses", bearer(endpoint), given(body))
+
+
+def _input(said: list[Said]) -> list[Json]:
+    items: list[Json] = []
+    used_ids: set[str] = set()
+    for message in said:
+        if isinstance(message, AssistantMessage):
+            items += _assistant(message, used_ids)
+        elif isinstance(message, ToolResultMessage):
+            output = {"call_id": message.tool_call_id, "output": _content(message)}
+            items.append({"type": "function_call_output"} | output)
+        else:
+            items.append({"role": "user", "content": _content(message)})
+    return items
+
+
+def _content(message: Said) -> str | list[Json]:
+    texts = [block.text for block in message.content if isinstance(block, TextBlock)]
+    if len(texts) == len(message.content):
+        return "\n\n".join(texts)
+    return [
+        {"type": "input_image", "image_url": data_url(block), "detail": "auto"}
+        if isinstance(block, ImageBlock)
+        else {"type": "input_text", "text": block.text}
+        for block in message.content
+        if isinstance(block, TextBlock | ImageBlock)
+    ]
+
+
+def _assistant(reply: AssistantMessage, used_ids: set[str]) -> list[Json]:
+    laid = laid_out(reply)
+    if any(block is None for block, _ in laid):
+        items = _items(laid)
+        ids = [str(item["id"]) for item in items if "id" in item]
+        if _replayable(items) and used_ids.isdisjoint(ids):
+            used_ids.update(ids)
+            return items
+    # An item's id ties it to the reasoning before it, so the two go together.
+    plain = _items([(block, {"phase": extra.get("phase")}) for block, extra in laid if block is not None])
+    return sorted(plain, key=lambda item: item.get("type") == "function_call")
+
+
+def _replayable(items: list[Json]) -> bool:
+    """Reasoning must hold its content and lead to something. Some servers take no text after a call."""
+    kinds = [item.get("type", "message") for item in items]
+    reasoning = [item for item in items if item.get("type") == "reasoning"]
+    return (
+        all(item.get("encrypted_content") or item.get("content") for item in reasoning)
+        and kinds[-1:] != ["reasoning"]
+        and "message" not in dropwhile(lambda kind: kind != "function_call", kinds)
+    )
+
+
+def _items(laid: Laid) -> list[Json]:
+    items: list[Json] = []
+    thoughts: list[str] = []
+    for block, extra in laid:
+        named = {key: extra[key] for key in ("id", "phase") if isinstance(extra.get(key), str)}
+        if isinstance(block, ThinkingBlock):
+            thoughts.append(block.thinking)
+        elif isinstance(block, ToolCall):
+            arguments = msgspec.json.encode(block.arguments).decode()
+            function = {"call_id": block.id, "name": block.name, "arguments": arguments}
+            items.append({"type": "function_call"} | function | given({"id": named.get("id")}))
+        elif isinstance(block, TextBlock):
+            _say(items, block.text, named)
+        elif extra.get("type") == "reasoning":
+            items.append(_reasoning(extra, thoughts))
+            thoughts = []
+        elif extra.get("type") == "web_search_call":
+            items.append(extra)
+    return items
+
+
+def _say(items: list[Json], text: str, named: Json) -> None:
+    if "id" in named:
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        items.append(
+            {"type": "message", "role": "assistant", "status": "completed", "content": content} | named
+        )
+    elif items and items[-1].keys() == {"role", "content"} and not named:
+        items[-1]["content"] += text
+    else:
+        items.append({"role": "assistant", "content": text} | named)
+
+
+def _reasoning(kept: Json, thoughts: list[str]) -> Json:
+    """OpenAI shows a summary. Open models show the reasoning itself, and want that back."""
+    if "content" in kept:
+        return kept | {"summary": [], "content": [{"type": "reasoning_text", "text": t} for t in thoughts]}
+    return kept | {"summary": [{"type": "summary_text", "text": text} for text in thoughts]}
