@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from yoke_py.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from yoke_py.agent.library import Agent, run
     from yoke_py.errors import ToolError, YokerError
@@ -12,7 +14,6 @@ if TYPE_CHECKING:
     from yoke_py.tool.markers import Path, Query, Text, Url
     from yoke_py.tool.output import Result
 
-__version__ = "0.1.0"
 __all__ = [
     "Agent",
     "Path",

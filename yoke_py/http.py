@@ -8,8 +8,8 @@ from typing import Any
 
 import pycurl
 
-from yoke_py import __version__
 from yoke_py.errors import ProviderError, Unavailable, UsageError, YokerError
+from yoke_py.version import __version__
 
 CONNECT_TIMEOUT = 15
 IDLE_TIMEOUT = 60.0

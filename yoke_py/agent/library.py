@@ -60,7 +60,7 @@ class Agent:
         self._functions = [from_function(each) for each in listed or () if not isinstance(each, str)]
         self._provider = None if isinstance(model, str) else model
         options |= {"model": None if self._provider else model, "tools": names}
-        self._settings = resolve(options, workspace and os.fspath(workspace))
+        self._settings = resolve(options, os.fspath(workspace) if workspace else None)
         self._context, self._approver = _read(context), approver
         self._listeners: list[EventHandler] = []
         self._injected: list[tuple[str, str]] = []

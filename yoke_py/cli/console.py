@@ -3,12 +3,13 @@
 import os
 import stat
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 
 from yoke_py.errors import Aborted, InputError
 from yoke_py.stream.reader import MAX_INPUT
 from yoke_py.stream.writer import write_all
+from yoke_py.tool.threads import in_thread
 from yoke_py.ui.text import printable
 
 PATIENCE = 3
@@ -66,6 +67,30 @@ def read_stdin(notice: Callable[[str], None]) -> bytes:
         chunks.append(chunk)
         size += len(chunk)
     raise InputError(f"the input is over {MAX_INPUT >> 20} MiB")
+
+
+async def stdin_lines() -> AsyncIterator[bytes]:
+    """Lines as they come, in bounded memory, without their line breaks."""
+    partial: list[bytes] = []
+    size = 0
+    while chunk := await in_thread(_read_some):
+        *whole, rest = chunk.split(b"\n")
+        if whole:
+            whole[0], partial, size = b"".join([*partial, whole[0]]), [], 0
+        for line in whole:
+            yield line
+        partial.append(rest)
+        if (size := size + len(rest)) > MAX_INPUT:
+            raise InputError(f"a line of the input is over {MAX_INPUT >> 20} MiB")
+    if size:
+        yield b"".join(partial)
+
+
+def _read_some() -> bytes:
+    import select
+
+    select.select([0], [], [])
+    return os.read(0, 2**16)
 
 
 def appends_to_stdin(fd: int) -> bool:

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from yoke_py import __version__
 from yoke_py.agent.runner import open_runner
 from yoke_py.cli.console import appends_to_stdin, claim_stdout, log_to_stderr, notices, read_stdin
 from yoke_py.cli.options import Command, settings_from
@@ -18,6 +17,7 @@ from yoke_py.stream.messages import well_formed
 from yoke_py.stream.observations import ErrorLine
 from yoke_py.stream.reader import Context, read
 from yoke_py.stream.writer import write_all
+from yoke_py.version import __version__
 
 
 class RunCommand(Command):

@@ -155,8 +155,14 @@ Said = UserMessage | AssistantMessage | ToolResultMessage
 Message = SystemMessage | Said
 
 
+_last_time = 0
+
+
 def now() -> int:
-    return time.time_ns() // 1_000_000
+    """Epoch milliseconds, never the same twice: that is how a message is told from an echo of its twin."""
+    global _last_time
+    _last_time = max(time.time_ns() // 1_000_000, _last_time + 1)
+    return _last_time
 
 
 def well_formed(text: str) -> str:

@@ -54,8 +54,8 @@ def read(data: bytes, kind: Literal["auto", "context", "text"] = "auto") -> Cont
     return read_context(data)
 
 
-def read_context(data: bytes) -> Context:
-    return context_of(read_lines(data, only=(AgentStart, ErrorLine)))
+def read_context(data: bytes, number: int = 1) -> Context:
+    return context_of(read_lines(data, number, only=(AgentStart, ErrorLine)))
 
 
 def decode_text(data: bytes, name: str) -> str:

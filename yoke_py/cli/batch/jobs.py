@@ -1,0 +1,119 @@
+"""One line of a batch: the job that comes in, and the result that goes out."""
+
+import asyncio
+from codecs import BOM_UTF8
+from collections.abc import Callable, Container
+from typing import Any
+
+import msgspec
+
+from yoke_py.agent.run import ending_of
+from yoke_py.agent.runner import Runner
+from yoke_py.errors import InputError, UsageError, YokerError
+from yoke_py.settings.layers import with_options
+from yoke_py.stream.messages import Message, Usage
+from yoke_py.stream.observations import AgentEnd, Line
+from yoke_py.stream.reader import Context, read_context
+from yoke_py.stream.values import check_depth, loads
+
+Key = tuple[str, str | None]
+
+
+class Job(msgspec.Struct):
+    id: str | int | float | None = None
+    prompt: str = ""
+    messages: list[Any] | None = None
+    model: str | None = None
+
+
+class JobResult(msgspec.Struct, omit_defaults=True, kw_only=True):
+    id: Any
+    model: str | None = None
+    status: str
+    exit_code: int
+    text: str
+    error: str | None = None
+    usage: Usage
+    messages: list[msgspec.Raw]
+
+
+class _Done(msgspec.Struct):
+    id: Any
+    status: str
+    model: str | None = None
+
+
+def finished_in(path: str) -> set[Key]:
+    """The jobs that went well. A line that cannot be read, torn by a kill for one, only means a job runs again."""
+    done = set()
+    try:
+        with open(path, "rb") as file:
+            for line in file:
+                try:
+                    result = msgspec.json.decode(line.removeprefix(BOM_UTF8), type=_Done)
+                except (ValueError, RecursionError):
+                    continue
+                if result.status == "ok":
+                    done.add((str(result.id), result.model))
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    return done
+
+
+async def run_job(
+    runner: Runner, line: bytes, number: int, done: Container[Key], report: Callable[[JobResult | None], None]
+) -> None:
+    """`report` gets the result, also of a job that is cancelled, or None for one that was done before."""
+    job, said, usage = Job(number), list[Message](), Usage.of()
+
+    def emit(*lines: Line) -> None:
+        nonlocal usage
+        for each in lines:
+            if isinstance(each, Message):
+                said.append(each)
+            elif isinstance(each, AgentEnd) and each.usage:
+                usage = each.usage
+
+    def result(text: str, error: YokerError | None) -> JobResult:
+        return JobResult(
+            id=job.id,
+            model=job.model,
+            status=error.status if error else "ok",
+            exit_code=error.exit_code if error else 0,
+            text=text,
+            error=error and str(error),
+            usage=usage,
+            messages=[msgspec.Raw(message.line) for message in said],
+        )
+
+    try:
+        context = _read(line, number, job)
+        if (str(job.id), job.model) in done:
+            return report(None)
+        settings = with_options(runner.settings, {"model": job.model}) if job.model else runner.settings
+        outcome = await runner.turn(
+            context, runner.prompt("", job.prompt, settings.file), emit, settings=settings
+        )
+    except asyncio.CancelledError as cancelled:
+        report(result("", ending_of(cancelled)))
+        raise
+    except YokerError as error:
+        return report(result("", error))
+    return report(result(outcome.answer, outcome.error))
+
+
+def _read(line: bytes, number: int, job: Job) -> Context:
+    """Fills the job in as far as the line can be read, so that even a bad one's result has its id."""
+    check_depth(line, number)
+    try:
+        fields = msgspec.convert(loads(line.removeprefix(BOM_UTF8)), dict[str, Any])
+        job.id = number if fields.get("id") is None else fields["id"]
+        given = msgspec.convert({key: value for key, value in fields.items() if value is not None}, Job)
+        job.prompt, job.model = given.prompt, given.model
+        if not (given.prompt.strip() or given.messages):
+            raise ValueError("a job needs a prompt or messages")
+    except ValueError as error:
+        raise InputError(f"line {number} is no job: {error}") from None
+    return read_context(msgspec.json.encode(given.messages), number) if given.messages else Context()

@@ -1,0 +1,82 @@
+"""One case against one model, in a scratch directory."""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from yoke_py.agent.runner import open_runner
+from yoke_py.cli.eval.case import Case
+from yoke_py.settings.layers import with_options
+from yoke_py.settings.options import Settings
+from yoke_py.stream.messages import AssistantMessage, ToolCall
+from yoke_py.stream.reader import Context
+from yoke_py.tool.function import wire_name
+from yoke_py.tool.output import clip
+
+
+class Trial(NamedTuple):
+    case: str
+    model: str
+    error: str | None
+    """Why the turn did not end well."""
+    failures: list[str]
+    tokens: int
+    seconds: float
+
+    @property
+    def problems(self) -> list[str]:
+        return [self.error] if self.error else self.failures
+
+
+async def run_trial(case: Case, model: str | None, settings: Settings) -> Trial:
+    """Raises UsageError, which no other case would get past either."""
+    began = time.monotonic()
+    chosen: dict[str, Any] = {"model": model, "tools": None if settings.is_flag("tools") else case.tools}
+    settings = with_options(settings, {name: value for name, value in chosen.items() if value is not None})
+    with tempfile.TemporaryDirectory(prefix="yoker-eval-", ignore_cleanup_errors=True) as scratch:
+        for name, content in case.files.items():
+            Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(scratch, name).write_text(content, encoding="utf-8")
+        settings = replace(settings, workspace=os.path.realpath(scratch), session=None, resume=False)
+        async with open_runner(settings) as runner:
+            if case.command:
+                runner.bench.services.shell.ready()
+            outcome = await runner.turn(Context(), runner.prompt(case.prompt), lambda *_: None)
+            if outcome.error and outcome.exit_code == 2:
+                raise outcome.error
+            replies = [each for each in outcome.context.said if isinstance(each, AssistantMessage)]
+            failures = _failures(case, outcome.answer, [call for reply in replies for call in reply.calls])
+            if case.command and not outcome.error:
+                ran = await runner.bench.services.shell.run(
+                    ["bash", "-c", case.command], timeout=settings.tool_timeout
+                )
+                if ran.code or ran.timed_out:
+                    failures.append(f"`{case.command}` failed: {ran.output.strip()[-300:]}")
+    name = model or (f"{replies[-1].provider}/{replies[-1].model}" if replies else "")
+    error = outcome.error and str(outcome.error)
+    return Trial(case.name, name, error, failures, outcome.usage.total_tokens, time.monotonic() - began)
+
+
+def _failures(case: Case, answer: str, calls: list[ToolCall]) -> list[str]:
+    def made(name: str, arguments: dict[str, Any]) -> bool:
+        return any(
+            call.name == wire_name(name) and arguments.items() <= call.arguments.items() for call in calls
+        )
+
+    return [
+        *(
+            f"no call to {name} {wanted or ''}".strip()
+            for name, wanted in case.calls
+            if not made(name, wanted)
+        ),
+        *(f"called {name}" for name in case.never_calls if made(name, {})),
+        *(
+            f"{each.pattern} is not in {clip(answer, 80)!r}"
+            for each in case.matches
+            if not each.search(answer)
+        ),
+    ]
