@@ -26,12 +26,12 @@ def succeeds(*command: str) -> bool:
 def installers() -> Iterator[list[str]]:
     """Fastest first. pip is still tried after uv, which does not read pip's mirror settings."""
     if uv := shutil.which("uv"):
-        yield [uv, "pip", "install", "--python", PYTHON, "--compile-bytecode"]
+        yield [uv, "pip", "install", "--quiet", "--python", PYTHON, "--compile-bytecode"]
     if succeeds(PYTHON, "-I", "-m", "pip", "--version") or succeeds(PYTHON, "-I", "-m", "ensurepip"):
-        yield [PYTHON, "-I", "-m", "pip", "install", "--no-user"]
+        yield [PYTHON, "-I", "-m", "pip", "install", "-qq", "--no-user"]
     elif succeeds(SYSTEM_PYTHON, "-E", "-P", "-m", "pip", "--version"):
         # Debian leaves out ensurepip. Its pip refuses to touch the system, but will fill a venv.
-        yield [SYSTEM_PYTHON, "-E", "-P", "-m", "pip", "--python", PYTHON, "install", "--no-user"]
+        yield [SYSTEM_PYTHON, "-E", "-P", "-m", "pip", "--python", PYTHON, "install", "-qq", "--no-user"]
     else:
         print("yoker: this Python has no pip: install uv, or python3-venv on Debian and Ubuntu", flush=True)
 
@@ -51,8 +51,10 @@ def create_venv() -> None:
 
 
 def install(extra: str) -> None:
-    print(f"yoker: installing the '{extra}' extra into {VENV}, once", flush=True)
-    wanted = ["--quiet", "--constraint", "requirements.lock", "--editable", f".[{extra}]"]
+    print(f"yoker: installing the '{extra}' extra into {VENV}, once; this may take minutes", flush=True)
+    wanted = ["--constraint", "requirements.lock", "--editable", f".[{extra}]"]
+    if extra == "dev":
+        wanted += ["hatchling", "editables"]  # The build backend, so that tests can build with no network.
     if not any(subprocess.run([*installer, *wanted]).returncode == 0 for installer in installers()):
         print("yoker: the set-up failed; mend the cause above and run the command again")
         sys.exit(2)

@@ -7,7 +7,6 @@ from typing import Any
 import gguf
 import numpy as np
 from gguf.utility import LocalTensor, SafetensorsLocal
-from huggingface_hub.utils import tqdm
 from numpy.typing import NDArray
 
 from yoke_py.errors import UsageError
@@ -98,7 +97,7 @@ def _write(writer: gguf.GGUFWriter, config: dict[str, Any], tensors: dict[str, L
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
-    for name, tensor in tqdm(tensors.items(), desc="converting", unit="tensor", disable=None):
+    for name, tensor in tensors.items():
         writer.write_tensor_data(gguf.quantize(_values(name, tensor, config), _stored_as(tensor)))
 
 

@@ -48,7 +48,7 @@ def fetch(repo: str, quant: str | None, folder: Path) -> list[Path]:
         raise unconvertible
     _announce(repo, sizes[convert.WEIGHTS], folder, growth=convert.GROWTH)
     _download(repo, convert.WEIGHTS, folder)
-    print("yoker: converting it to GGUF", file=sys.stderr)
+    print("yoker: converting it to GGUF, which takes about half a minute", file=sys.stderr)
     return [convert.to_gguf(folder)]
 
 
