@@ -17,7 +17,7 @@ MAX_FILE = 2**20
 
 def resolve(options: Mapping[str, Any], workspace: str | None = None) -> Settings:
     """`options` are flags, or the library's keywords. None counts as not given."""
-    workspace = _workspace(workspace)
+    workspace = workspace_at(workspace)
     upper = [_flags(options), *_variables()]
     named = _merged(upper).get("config")
     upper += [read_file(named)] if named else []
@@ -71,7 +71,7 @@ def read_file(path: str) -> Layer:
     return Layer("file", path, values)
 
 
-def _workspace(given: str | None) -> str:
+def workspace_at(given: str | None) -> str:
     try:
         workspace = os.path.realpath(given or os.getcwd())
     except FileNotFoundError:

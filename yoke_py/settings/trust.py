@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from yoke_py.errors import Refused, UsageError
+from yoke_py.guard.files import replace_file
 from yoke_py.guard.paths import check_path
 from yoke_py.guard.policy import Policy
 from yoke_py.settings import places
@@ -17,6 +18,7 @@ from yoke_py.settings.options import OPTIONS, Layer, Settings, key
 from yoke_py.tools import catalog
 
 MAX_CODE = 64 * 2**20
+MAX_ENTRIES = 10_000
 
 
 class Record(msgspec.Struct):
@@ -42,7 +44,7 @@ class Project:
         if needs := self.needs(beneath):
             why = "has changed since you trusted it" if recorded else "is not trusted"
             raise UsageError(
-                f"{self.root} {why}, and it sets {', '.join(needs)}."
+                f"{self.root} {why}, and it sets {', '.join(needs[:10])}{', …' * (len(needs) > 10)}."
                 " Read that, then run yoker trust; or ignore it with --no-project",
                 code="untrusted",
             )
@@ -55,11 +57,27 @@ class Project:
         code = _files(f"{self.directory}/tools") if self.directory else ()
         return needs + [os.path.relpath(path, self.root) for path in code if path.endswith(".py")]
 
+    def settings(self) -> dict[str, Any]:
+        """What trust covers: all that could need it, whatever the user's own settings are today."""
+        return {
+            name: value
+            for name, value in (self.file.values if self.file else {}).items()
+            if (rule := OPTIONS[name][1].untrusted) != "free"
+            and not (rule == "inside" and all(map(self._is_inside, _paths(name, value))))
+        }
+
+    def code(self) -> list[str]:
+        """The files whose content trust covers."""
+        values = self.settings()
+        named = [f"{self.directory}/{each}" for each in ("tools", "agents") if self.directory]
+        for name in ("with_", "plugins", "mcp", "agent", "nu_config", "include_path", "plugin"):
+            named += _paths(name, values.get(name))
+        return [path for place in named for path in _files(place)]
+
     def grant(self) -> None:
         record = msgspec.json.encode(Record(1, self.root.encode(errors="replace").decode(), self._digest()))
         os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
-        with open(self._path, "wb") as file:
-            file.write(record + b"\n")
+        replace_file(self._path, record + b"\n")
 
     def revoke(self) -> bool:
         with suppress(FileNotFoundError):
@@ -81,7 +99,10 @@ class Project:
         if rule == "lower":
             return _size(value) <= _size(before)
         if rule == "fewer":
-            return set(catalog.select(value, lenient=True)) <= set(catalog.select(before, lenient=True))
+            # Nothing is loaded yet, so whatever else the user's list takes away stands for a plugin's tool.
+            loaded = [word[1:] for word in before if word[:1] == "-" and catalog.meaning(word[1:]) is None]
+            now, then = (catalog.select(each, loaded, start=loaded, lenient=True) for each in (value, before))
+            return set(now) <= set(then)
         if rule == "more":
             return set(value) >= set(before)
         if rule == "inside":
@@ -96,26 +117,17 @@ class Project:
         return True
 
     def _digest(self) -> str:
-        """Over all that could need trust, whatever the user's own settings are today."""
         import hashlib
 
-        values = {
-            name: value
-            for name, value in (self.file.values if self.file else {}).items()
-            if OPTIONS[name][1].untrusted != "free"
-            and not (
-                OPTIONS[name][1].untrusted == "inside" and all(map(self._is_inside, _paths(name, value)))
-            )
-        }
-        digest, size = hashlib.sha256(msgspec.json.encode(values, order="sorted")), 0
-        places = [f"{self.directory}/{each}" for each in ("tools", "agents") if self.directory]
-        for name in ("with_", "plugins", "mcp", "agent", "nu_config", "include_path", "plugin"):
-            places += _paths(name, values.get(name))
-        for path in (path for place in places for path in _files(place)):
+        digest, size = hashlib.sha256(msgspec.json.encode(self.settings(), order="sorted")), 0
+        for path in self.code():
             if (size := size + os.path.getsize(path)) > MAX_CODE:
                 raise UsageError(f"{self.root} names over {MAX_CODE >> 20} MiB of code, too much to trust")
-            with open(path, "rb") as file:
-                digest.update(os.fsencode(path) + b"\0" + hashlib.file_digest(file, "sha256").digest())
+            try:
+                with open(path, "rb") as file:
+                    digest.update(os.fsencode(path) + b"\0" + hashlib.file_digest(file, "sha256").digest())
+            except OSError as error:
+                raise UsageError(f"cannot read {path}, so it cannot be trusted: {error.strerror}") from None
         return digest.hexdigest()
 
 
@@ -134,8 +146,10 @@ def _paths(name: str, value: Any) -> list[str]:
 def _files(place: str) -> Iterator[str]:
     if os.path.isfile(place):
         yield place
-    seen = set()
+    seen, entries = set(), 0
     for directory, folders, names in os.walk(place, followlinks=True):
+        if (entries := entries + len(folders) + len(names)) > MAX_ENTRIES:  # It may be a link to `/`.
+            raise UsageError(f"{place} holds over {MAX_ENTRIES} files; ignore it with --no-project")
         seen.add(os.path.realpath(directory))
         folders[:] = sorted(
             name

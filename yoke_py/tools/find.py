@@ -8,6 +8,7 @@ from yoke_py.guard.paths import shown
 from yoke_py.tool.context import ToolContext
 from yoke_py.tool.function import tool
 from yoke_py.tool.markers import Path, Text
+from yoke_py.tools.read import open_regular
 
 MAX_ENTRIES = 500
 DEFAULT_DEPTH = 3
@@ -27,10 +28,12 @@ def list_files(
 
     policy = context.guard.policy
     depth = max_depth if max_depth > 0 else None if pattern else DEFAULT_DEPTH
+    if not _is_directory(path, context):
+        return shown(path, policy)
     found = walk(path, context, pattern, depth)
     # When not all fit, the shallow ones tell the most.
-    entries = heapq.nsmallest(MAX_ENTRIES + 1, found, key=lambda entry: (entry.count("/"), entry))
-    lines = sorted(shown(entry, policy) + "/" * os.path.isdir(entry) for entry in entries[:MAX_ENTRIES])
+    entries = heapq.nsmallest(MAX_ENTRIES + 1, found, key=lambda entry: (entry.path.count("/"), entry.path))
+    lines = sorted(shown(entry.path, policy) + "/" * os.path.isdir(entry) for entry in entries[:MAX_ENTRIES])
     if len(entries) > MAX_ENTRIES:
         lines.append("[There are more. List one directory, or give a pattern.]")
     return "\n".join(lines) or "No files."
@@ -50,4 +53,16 @@ def search(
 
     if not pattern:
         raise ToolError("Give a pattern. To list files, use list_files.")
-    return grep(pattern, case_sensitive, sorted(walk(path, context, include, None)), context)
+    if _is_directory(path, context):
+        found = walk(path, context, include, None)
+        files = sorted(entry.path for entry in found if entry.is_file(follow_symlinks=False))
+    else:
+        open_regular(path, shown(path, context.guard.policy)).close()
+        files = [path]
+    return grep(pattern, case_sensitive, files, context)
+
+
+def _is_directory(path: str, context: ToolContext) -> bool:
+    if not os.path.exists(path):
+        raise ToolError(f"{shown(path, context.guard.policy)} does not exist. Try the path '.'.")
+    return os.path.isdir(path)

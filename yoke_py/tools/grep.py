@@ -1,7 +1,6 @@
 """Searching files in linear time and bounded memory."""
 
 import os
-import stat
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -70,15 +69,19 @@ def _chunks(path: str, context: ToolContext) -> Iterator[bytes]:
     except OSError:
         return
     try:
-        if not stat.S_ISREG(os.fstat(fd).st_mode) or b"\0" in (data := os.read(fd, CHUNK)):
+        if b"\0" in (data := os.read(fd, CHUNK)):
             return
         data = data.removeprefix(b"\xef\xbb\xbf")
         while len(data) >= CHUNK - 3 and not context.cancelled.is_set():
             end = data.rfind(b"\n") + 1
+            if b"\0" in data:  # Binary after all, or the holes of a sparse file.
+                return
             yield _unix(data[:end] if end else data)
             data = data[end or -_MARGIN :]
             data += os.read(fd, CHUNK - len(data))
         yield _unix(data)
+    except OSError:  # One file that cannot be read should not hide the rest.
+        return
     finally:
         os.close(fd)
 
@@ -88,8 +91,8 @@ def _unix(data: bytes) -> bytes:
 
 
 def _excerpt(before: bytes, rest: bytes, context: ToolContext) -> str:
-    line = context.guard.redact((before + rest[:_MARGIN]).decode(errors="replace"))
+    line = context.guard.redact((before + rest[:_MARGIN]).decode(errors="backslashreplace"))
     if len(line) <= WIDTH:
         return line
-    start = max(0, len(context.guard.redact(before.decode(errors="replace"))) - WIDTH // 4)
+    start = max(0, len(context.guard.redact(before.decode(errors="backslashreplace"))) - WIDTH // 4)
     return f"{'…' * (start > 0)}{line[start : start + WIDTH]}… [line clipped]"

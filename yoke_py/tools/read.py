@@ -55,7 +55,7 @@ def exists(path: Annotated[str, Path()]) -> str:
 
 
 def open_regular(path: str, name: str) -> BufferedReader:
-    """Opens without waiting, as a FIFO would make it, and not through a symlink made since the guard looked."""
+    """Never waits for a FIFO, nor follows a symlink made since the guard looked."""
     try:
         mode = os.stat(path).st_mode
         if stat.S_ISREG(mode):
@@ -81,7 +81,7 @@ def _page(file: BufferedReader, first: int, count: int, context: ToolContext) ->
     room = MAX_BYTES - NOTE_ROOM
     while raw := file.readline(_READ_OF_A_LINE):
         number = first + len(lines)
-        text = raw.decode("utf-8-sig" if number == 1 else "utf-8", "replace").rstrip("\r\n")
+        text = raw.decode("utf-8-sig" if number == 1 else "utf-8", "backslashreplace").rstrip("\r\n")
         line = f"{number}\t{clip(context.guard.redact(text)) if len(text) > MAX_LINE else text}"
         if len(lines) == count or (room := room - len(line.encode()) - 1) < 0:
             return "\n".join([*lines, f"[The file goes on. Continue with offset={number}.]"])
