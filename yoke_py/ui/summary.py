@@ -41,16 +41,18 @@ def footer(said: Sequence[Said], settings: Settings, duration_ms: int | None = N
     models = dict.fromkeys(f"{call.provider}/{call.model}".removeprefix("/") for call in calls)
     usage = sum((call.usage for call in calls), Usage.of())
     parts = [", ".join(models), _tokens(usage), _cost(calls, settings)]
-    return " · ".join(filter(None, [*parts, duration_ms is not None and duration(duration_ms)]))
+    return " · ".join(filter(None, [*parts, "" if duration_ms is None else duration(duration_ms)]))
 
 
 def sources(said: Iterable[Said]) -> dict[str, str]:
     """Titles by URL. A title may be empty, and a URL may have any scheme."""
     found: dict[str, str] = {}
     for message in said:
-        listed = (message.metadata or {}).get("sources")
-        for source in listed if isinstance(listed, list) else []:
-            if isinstance(source, dict) and isinstance(url := source.get("url"), str):
+        noted = message.metadata or {}
+        # yoke keeps Gemini's grounding as it came.
+        grounding = _objects([chunk.get("web") for chunk in _objects(noted.get("groundingChunks"))])
+        for source in _objects(noted.get("sources")) or grounding:
+            if isinstance(url := source.get("url", source.get("uri")), str):
                 found[url] = found.get(url) or one_line(str(source.get("title") or ""))
     return found
 
@@ -63,6 +65,10 @@ def duration(ms: float) -> str:
 def one_line(text: str) -> str:
     words = " ".join(text[: 8 * WIDTH].split())
     return words if len(words) <= WIDTH else f"{words[: WIDTH - 1]}…"
+
+
+def _objects(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _words(value: object) -> str:
