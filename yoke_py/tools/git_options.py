@@ -11,32 +11,39 @@ MAX_ARGUMENTS = 200
 # `name` stands alone or takes `=value`; `name=` must have a value, which may be the next word.
 # A short option with `?` may have digits joined to it.
 _DIFF = """
-    -p -u -s -w -b -R -W -z -U? -M? -C? --patch --no-patch --unified --raw --stat --numstat --shortstat --dirstat
-    --summary --compact-summary --patch-with-stat --name-only --name-status --word-diff --word-diff-regex=
-    --minimal --patience --histogram --diff-algorithm= --diff-filter= --find-renames --find-copies --no-renames
-    --ignore-all-space --ignore-space-change --ignore-space-at-eol --ignore-cr-at-eol --ignore-blank-lines
-    --function-context --inter-hunk-context= --check --abbrev --full-index --no-prefix --no-color --no-ext-diff
-    --no-textconv --stat-width= -S= -G= --pickaxe-regex
+    -p -u -s -w -b -R -W -z -U? -M? -C? --patch --no-patch --unified --raw --stat --numstat --shortstat
+    --dirstat --summary --compact-summary --patch-with-stat --name-only --name-status --word-diff
+    --word-diff-regex= --minimal --patience --histogram --diff-algorithm= --diff-filter= --find-renames
+    --find-copies --no-renames --ignore-all-space --ignore-space-change --ignore-space-at-eol
+    --ignore-cr-at-eol --ignore-blank-lines --function-context --inter-hunk-context= --check --abbrev
+    --full-index --no-prefix --no-color --no-ext-diff --no-textconv --stat-width= -S= -G= --pickaxe-regex
 """
 _HISTORY = """
     -n= -i -E -F -P -g -m -c --cc --max-count= --skip= --since= --after= --until= --before= --author=
     --committer= --grep= --all-match --invert-grep --regexp-ignore-case --extended-regexp --fixed-strings
     --perl-regexp --oneline --pretty --format= --date= --relative-date --abbrev-commit --no-abbrev-commit
     --no-abbrev --decorate --no-decorate --graph --all --branches --tags --remotes --merges --no-merges
-    --first-parent --reverse --topo-order --date-order --author-date-order --left-right --left-only --right-only
-    --cherry --cherry-pick --cherry-mark --ancestry-path --full-history --simplify-by-decoration --parents
-    --children --source --boundary --no-walk --walk-reflogs --no-notes --root --quiet
+    --first-parent --reverse --topo-order --date-order --author-date-order --left-right --left-only
+    --right-only --cherry --cherry-pick --cherry-mark --ancestry-path --full-history
+    --simplify-by-decoration --parents --children --source --boundary --no-walk --walk-reflogs --no-notes
+    --root --quiet
 """
 _ALLOWED = {
-    "status": """-s -b -z -u -uno -uall -unormal --short --branch --long --porcelain --untracked-files --ignored
-        --show-stash --ahead-behind --no-ahead-behind --renames --no-renames""",
+    "status": """
+        -s -b -z -u -uno -uall -unormal --short --branch --long --porcelain --untracked-files --ignored
+        --show-stash --ahead-behind --no-ahead-behind --renames --no-renames
+    """,
     "diff": f"{_DIFF} --cached --staged --merge-base --exit-code --quiet",
     "log": f"{_DIFF} {_HISTORY} --follow -L=",
     "show": f"{_DIFF} {_HISTORY}",
-    "branch": """-a -r -v -l -i --all --remotes --verbose --list --show-current --contains --no-contains --merged
-        --no-merged --points-at= --sort= --format= --abbrev --no-abbrev --ignore-case --no-color""",
-    "blame": """-L= -w -e -s -l -t -n -f -p -b -c -M? -C? --porcelain --line-porcelain --date= --since= --abbrev
-        --show-email --show-name --show-number --root --first-parent --ignore-rev=""",
+    "branch": """
+        -a -r -v -l -i --all --remotes --verbose --list --show-current --contains --no-contains --merged
+        --no-merged --points-at= --sort= --format= --abbrev --no-abbrev --ignore-case --no-color
+    """,
+    "blame": """
+        -L= -w -e -s -l -t -n -f -p -b -c -M? -C? --porcelain --line-porcelain --date= --since= --abbrev
+        --show-email --show-name --show-number --root --first-parent --ignore-rev=
+    """,
 }
 
 
@@ -68,8 +75,8 @@ def parse(operation: str, args: Sequence[str]) -> Arguments:
             parsed.options.extend(f"-{letter}" for letter in arg[1:])
         elif arg not in ("--color=never", "--no-pager"):
             raise Refused(
-                f"git {operation} does not take {arg!r} here: this tool only reads, and each option is an item"
-                " of its own. For more, use bash (--tools code)."
+                f"git {operation} does not take {arg!r} here: this tool only reads, and each option is an"
+                " item of its own. For more, use bash (--tools code)."
             )
     return parsed
 
