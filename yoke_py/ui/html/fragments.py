@@ -1,0 +1,78 @@
+"""Pieces of markup. Each function takes untrusted values and gives trusted HTML."""
+
+from collections.abc import Iterable, Mapping
+from difflib import unified_diff
+
+import msgspec
+
+from yoke_py.stream.messages import Block, ImageBlock, Json, TextBlock
+from yoke_py.ui.html.markdown import link_tag
+from yoke_py.ui.html.tree import escape
+
+MAX_COMPARED = 500
+"""Lines. difflib takes quadratic time or worse."""
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_DIFF_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
+
+
+def plain(content: Iterable[Block]) -> str:
+    """Text as it was typed or printed, and images."""
+    return "".join(
+        f'<div class="plain">{escape(block.text)}</div>' if isinstance(block, TextBlock) else image(block)
+        for block in content
+        if isinstance(block, TextBlock | ImageBlock)
+    )
+
+
+def image(block: ImageBlock) -> str:
+    if block.mime_type not in _IMAGE_TYPES:
+        return f"<p>[image: {escape(block.mime_type)}]</p>"
+    return f'<img alt="An attached image" src="data:{block.mime_type};base64,{escape(block.data)}">'
+
+
+def folded(title: str, text: str, kind: str = "aside") -> str:
+    body = f'<div class="plain">{escape(text)}</div>'
+    return f'<details class="{kind}"><summary>{escape(title)}</summary>{body}</details>'
+
+
+def notice(kind: str, text: str) -> str:
+    return f'<p class="notice {kind}">{escape(text)}</p>'
+
+
+def arguments(args: Json) -> str:
+    rows = "".join(
+        f"<dt>{escape(name)}</dt>"
+        f"<dd>{escape(value if isinstance(value, str) else msgspec.json.encode(value).decode())}</dd>"
+        for name, value in args.items()
+    )
+    return f'<dl class="arguments">{rows}</dl>' if rows else ""
+
+
+def source_list(titles: Mapping[str, str]) -> str:
+    items = "".join(f"<li>{link_tag(url)}{escape(title or url)}</a></li>" for url, title in titles.items())
+    return f'<ol class="sources" aria-label="Sources">{items}</ol>' if items else ""
+
+
+def diff(text: str) -> str:
+    lines = text.removesuffix("\n").split("\n")
+    headed = len(lines) > 1 and lines[0].startswith("--- ") and lines[1].startswith("+++ ")
+    return _diff_lines(lines[2:] if headed else lines)
+
+
+def diff_of_call(name: str, args: Json) -> str:
+    """A session keeps no diffs, so this shows the change that a call asked for."""
+    old, new = ("", args.get("content")) if name == "write_file" else map(args.get, ("old_text", "new_text"))
+    if name not in ("write_file", "edit_file") or not (isinstance(old, str) and isinstance(new, str)):
+        return ""
+    before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
+    if max(len(before), len(after)) > MAX_COMPARED:
+        return _diff_lines([*(f"-{line}" for line in before), *(f"+{line}" for line in after)])
+    # Its headers go: they would count lines from the start of the excerpt, and not of the file.
+    return _diff_lines(list(unified_diff(before, after, n=MAX_COMPARED, lineterm=""))[3:])
+
+
+def _diff_lines(lines: list[str]) -> str:
+    rows = "".join(
+        f'<span class="{_DIFF_KINDS.get(line[:1], "same")}">{escape(line + chr(10))}</span>' for line in lines
+    )
+    return f'<pre class="diff"><code>{rows}</code></pre>' if any(lines) else ""
