@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
@@ -121,6 +122,8 @@ class Run:
             raise UsageError(
                 "a session file only grows, so it cannot be rewound: yoker --rewind < FILE > NEW"
             )
+        if settings.dry_run and not os.path.exists(path):
+            return
         from yoke_py.stream.session import open_session
 
         file = await stack.enter_async_context(
@@ -146,6 +149,8 @@ class Run:
         turn = assembly.turn(system.content if system else "", transcript, conditions)
         if settings.dry_run:
             request = turn.model.model.request(transcript.visible + start.added)
+            for warning in warnings:
+                self._bench.notice(f"warning: {warning.message}")
             self._emit(RequestLine(*self._bench.guard.redact.json(chosen.provider.describe(request))))
             return ""
         self._save(system)

@@ -28,7 +28,7 @@ COLUMNS = ("provider", "model", "steps", "tool_calls", "input", "cache_read", "o
 def command(files: tuple[str, ...], **options: Any) -> None:
     """Count steps, tool calls, tokens, cache share and cost (USD) by model.
 
-    Reads sessions or batch results from FILES, or else from stdin. What one run echoed of another counts once.
+    Reads sessions or batch results from FILES, or stdin. What one run echoed of another counts once.
     """
     settings = settings_from(options)
     if not files and os.isatty(0):

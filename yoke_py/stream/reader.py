@@ -163,7 +163,9 @@ def _contents(data: Any) -> list[Any] | None:
 def _joined(system: list[SystemMessage]) -> SystemMessage | None:
     if len(system) < 2:
         return system[0] if system else None
-    joined = SystemMessage("\n\n".join(message.content for message in system), system[0].replaces)
+    joined = SystemMessage(
+        "\n\n".join(dict.fromkeys(message.content for message in system)), system[0].replaces
+    )
     fields = {key: value for message in system for key, value in loads(message.line).items()}
     joined.__dict__["line"] = msgspec.json.encode(fields | {"content": joined.content})
     return joined

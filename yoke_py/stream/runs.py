@@ -1,6 +1,7 @@
 """Makes one context of a file that has grown run by run, where each run echoed the ones before."""
 
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from yoke_py.stream.messages import Message, Said, SystemMessage
 from yoke_py.stream.observations import Continues
@@ -75,11 +76,12 @@ class Runs:
             if start < 0:
                 continue
             pairs = list(zip(self._said[start : start + length], run.said, strict=False))
-            stamped = bool(pairs and pairs[0][0].timestamp)
-            if all(_same(*pair) for pair in pairs) and (run.continues or stamped or len(pairs) == length):
+            common = list(takewhile(lambda pair: _same(*pair), pairs))
+            stamped = any(before.timestamp for before, _ in common)  # Then they are no mere twins.
+            if len(common) == len(pairs) and (run.continues or stamped or len(pairs) == length):
                 return start, length
-            if not run.marked and stamped and _same(*pairs[0]):  # Rewound, with no record of it.
-                return start, 1
+            if not run.marked and stamped:  # Rewound, with no record of it.
+                return start, len(common)
         return None
 
 

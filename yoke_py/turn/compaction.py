@@ -75,7 +75,7 @@ class Compactor:
         if all(map(is_summary, older)):
             return False
         text, usage = await self._summary(older, int(window * PIECE))
-        request = next((message.text for message in reversed(visible) if is_prompt(message)), "")
+        request = next((message.text for message in reversed(self.transcript.said) if is_prompt(message)), "")
         if not any(map(is_prompt, visible[cut:])) and 0 < tokens.of_text(request) < window * KEPT / 2:
             text += f"\n\nThe user's latest request, word for word:\n{request}"
         said = self.transcript.said

@@ -44,7 +44,7 @@ class _Done(msgspec.Struct):
 
 
 def finished_in(path: str) -> set[Key]:
-    """The jobs that went well. A line that cannot be read, torn by a kill for one, only means a job runs again."""
+    """The jobs that went well. A line that cannot be read only means that a job runs again."""
     done = set()
     try:
         with open(path, "rb") as file:
@@ -83,7 +83,7 @@ async def run_job(
             status=error.status if error else "ok",
             exit_code=error.exit_code if error else 0,
             text=text,
-            error=error and str(error),
+            error=str(error) if error else None,
             usage=usage,
             messages=[msgspec.Raw(message.line) for message in said],
         )

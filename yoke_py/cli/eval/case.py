@@ -7,16 +7,17 @@ from typing import Any
 import msgspec
 from markdown_it import MarkdownIt
 
+from yoke_py.agent.prompts import read_text
 from yoke_py.errors import UsageError
-from yoke_py.extensions.front_matter import read_document
+from yoke_py.extensions.front_matter import parse
 
 
 class Checks(msgspec.Struct, forbid_unknown_fields=True):
     tools: str | list[str] | None = None
     calls: str | list[str | dict[str, dict[str, Any]]] = []
-    """Each is a tool's name, or a name with some of the arguments that the call must have."""
+    """Each is a tool's name, or a name with some arguments that the call must have. YAML scalars are text."""
     never_calls: str | list[str] = []
-    matches: str | int | list[str | int] = []
+    matches: str | list[str] = []
     command: str | None = None
 
 
@@ -32,10 +33,10 @@ class Case(msgspec.Struct):
 
 
 def read_case(path: str) -> Case:
-    fields, body = read_document(path)
     try:
+        fields, body = parse(read_text(path))
         checks = msgspec.convert(fields, Checks)
-        matches = [re.compile(str(each), re.MULTILINE) for each in _listed(checks.matches)]
+        matches = [re.compile(each, re.MULTILINE) for each in _listed(checks.matches)]
         prompt, files = _parts(body)
         if not (checks.calls or checks.never_calls or matches or checks.command):
             raise ValueError(

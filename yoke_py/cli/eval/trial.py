@@ -1,5 +1,6 @@
 """One case against one model, in a scratch directory."""
 
+import json
 import os
 import tempfile
 import time
@@ -57,15 +58,14 @@ async def run_trial(case: Case, model: str | None, settings: Settings) -> Trial:
                 if ran.code or ran.timed_out:
                     failures.append(f"`{case.command}` failed: {ran.output.strip()[-300:]}")
     name = model or (f"{replies[-1].provider}/{replies[-1].model}" if replies else "")
-    error = outcome.error and str(outcome.error)
+    error = str(outcome.error) if outcome.error else None
     return Trial(case.name, name, error, failures, outcome.usage.total_tokens, time.monotonic() - began)
 
 
 def _failures(case: Case, answer: str, calls: list[ToolCall]) -> list[str]:
     def made(name: str, arguments: dict[str, Any]) -> bool:
-        return any(
-            call.name == wire_name(name) and arguments.items() <= call.arguments.items() for call in calls
-        )
+        named = [_as_text(call.arguments) for call in calls if call.name == wire_name(name)]
+        return any(arguments.items() <= each.items() for each in named)
 
     return [
         *(
@@ -80,3 +80,12 @@ def _failures(case: Case, answer: str, calls: list[ToolCall]) -> list[str]:
             if not each.search(answer)
         ),
     ]
+
+
+def _as_text(value: Any) -> Any:
+    """A JSON value as front matter is read, where `5` and `true` are strings."""
+    if isinstance(value, dict):
+        return {key: _as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_text, value))
+    return value if isinstance(value, str) else json.dumps(value)
