@@ -41,7 +41,7 @@ async def run_subagent(parent: Assembly, spent: list[Spent], prompt: str, name: 
     child = dataclasses.replace(
         parent, chosen=chosen, grant=grant, emit=emit, approver=parent.approver or _nobody, lineage=lineage
     )
-    system = definition.prompt if definition else prompts.new_system(settings, bench.guard, {})
+    system = (definition and definition.prompt) or prompts.new_system(settings, bench.guard, {})
     transcript = Transcript([UserMessage([TextBlock(prompt)], now())], emit)
     try:
         return await child.turn(

@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 from yoke_py.errors import UsageError
+from yoke_py.guard.policy import Policy
 
 T = TypeVar("T")
+MAX_NAME = 64
 
 
 class Skill(NamedTuple):
@@ -25,6 +27,14 @@ class AgentDefinition(NamedTuple):
     """One that is not can only narrow the tools."""
 
 
+class Shelf(NamedTuple):
+    """A directory to load from. A `fence` is the repository that its files must stay in."""
+
+    path: str
+    namespace: str = ""
+    fence: Policy | None = None
+
+
 def named(name: str, among: Mapping[str, T], kind: str) -> T:
     """By its full name, or by a bare one that is unique across namespaces."""
     if name in among:
@@ -35,3 +45,10 @@ def named(name: str, among: Mapping[str, T], kind: str) -> T:
     if matches:
         raise UsageError(f"the {kind} name {name} is ambiguous: use {' or '.join(matches)}")
     raise UsageError(f"no {kind} is named {name}; there are: {', '.join(among) or 'none'}")
+
+
+def qualified(namespace: str, name: str) -> str:
+    """Raises ValueError."""
+    if len(name) > MAX_NAME or not name.isprintable():
+        raise ValueError(f"its name must be at most {MAX_NAME} printable characters")
+    return f"{namespace}:{name}" if namespace else name

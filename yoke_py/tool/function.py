@@ -7,6 +7,7 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, TypeVar, get_args, get_type_hints, overload
 
 import msgspec
@@ -65,7 +66,15 @@ def tool(
     read_only: bool = False,
     self_timed: bool = False,
 ) -> Callable[[F], F]: ...
-def tool(function: Any = None, /, **options: Any) -> Any:
+def tool(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    description: str | None = None,
+    read_only: bool = False,
+    self_timed: bool = False,
+) -> Any:
     """Name or describe a tool. The function stays as it is.
 
     `read_only` lets it run beside other calls and under `--plan`. `self_timed` exempts it from
@@ -73,36 +82,76 @@ def tool(function: Any = None, /, **options: Any) -> Any:
     """
 
     def mark(function: F) -> F:
-        setattr(function, OPTIONS, options)
+        if not callable(function):
+            raise TypeError('@tool takes its options by name: @tool(name="...")')
+        flags = {"read_only": read_only, "self_timed": self_timed}
+        setattr(function, OPTIONS, {"name": name, "description": description, **flags})
         return function
 
-    return mark(function) if function else mark
+    return mark if function is None else mark(function)
 
 
-def from_function(function: Callable[..., Any], namespace: str = "") -> Tool:
-    options = getattr(function, OPTIONS, {})
-    own_name = options.get("name") or getattr(function, "__name__", type(function).__name__)
+def from_function(function: Callable[..., Any], namespace: str = "", variable: str = "") -> Tool:
+    """`variable` is the name that a module has it under, which a callable object does not know."""
+    options, inner = getattr(function, OPTIONS, {}), _unbound(function)
+    own_name = options.get("name") or variable or getattr(inner, "__name__", type(inner).__name__)
     name = f"{namespace}:{own_name}" if namespace else own_name
     try:
         return _built(function, name, options)
-    except (TypeError, ValueError, NameError) as error:
+    except Exception as error:  # Annotations are the author's code, and can raise anything.
         raise UsageError(f"{name} cannot be a tool: {error}", code="bad_tool") from error
 
 
-def _built(function: Callable[..., Any], name: str, options: dict[str, Any]) -> Tool:
-    target = function if inspect.isroutine(function) else type(function).__call__
-    description = options.get("description") or inspect.cleandoc(function.__doc__ or target.__doc__ or "")
-    annotations = get_type_hints(target, include_extras=True)
-    parameters = inspect.signature(function).parameters
+def description_of(function: Callable[..., Any]) -> str:
+    given = getattr(function, OPTIONS, {}).get("description")
+    return given or inspect.cleandoc(_routine(function).__doc__ or _unbound(function).__doc__ or "")
+
+
+def _unbound(function: Callable[..., Any]) -> Callable[..., Any]:
+    return _unbound(function.func) if isinstance(function, partial) else function
+
+
+def _routine(function: Callable[..., Any]) -> Callable[..., Any]:
+    inner = _unbound(function)
+    return inner if inspect.isroutine(inner) else type(inner).__call__
+
+
+def _parameters(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    bound = function.keywords if isinstance(function, partial) else ()  # The model may not override these.
+    parameters = {
+        key: each for key, each in inspect.signature(function).parameters.items() if key not in bound
+    }
     if any(each.kind not in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY) for each in parameters.values()):
         raise TypeError("every parameter must have a name to call it by; no *args, **kwargs or /")
-    hints = {key: annotations.get(key, Any) for key in parameters}
+    return parameters
+
+
+def _hints(routine: Callable[..., Any], parameters: dict[str, inspect.Parameter]) -> dict[str, Any]:
+    """Of the parameters alone: the return type may well be imported only for type checkers."""
+    given = {
+        key: Any if each.annotation is each.empty else each.annotation for key, each in parameters.items()
+    }
+    names = getattr(inspect.unwrap(routine), "__globals__", {})
+    return get_type_hints(SimpleNamespace(__annotations__=given), names, include_extras=True)
+
+
+def _built(function: Callable[..., Any], name: str, options: dict[str, Any]) -> Tool:
+    target, description, parameters = _routine(function), description_of(function), _parameters(function)
+    if isinstance(function, type):
+        raise TypeError("it is a class; give an instance")
+    if inspect.isgeneratorfunction(target) or inspect.isasyncgenfunction(target):
+        raise TypeError("it yields; return the result, and show progress through a ToolContext")
+    hints = _hints(target, parameters)
     wants_context = [key for key, hint in hints.items() if ToolContext in (hint, *get_args(hint))]
     hints = {key: hint for key, hint in hints.items() if key not in wants_context}
     defaults = {
         key: parameters[key].default for key in hints if parameters[key].default is not inspect._empty
     }
     fields = [(key, hint, msgspec.UNSET) if key in defaults else (key, hint) for key, hint in hints.items()]
+    if any(map(_is_pydantic_field, [*defaults.values(), *(x for h in hints.values() for x in get_args(h))])):
+        raise TypeError(
+            "pydantic's Field works only inside a model; use msgspec.Meta for a parameter's limits"
+        )
     shape = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
 
     async def run(arguments: dict[str, Any], context: ToolContext) -> Any:
@@ -113,6 +162,11 @@ def _built(function: Callable[..., Any], name: str, options: dict[str, Any]) -> 
     schema = _described(schema_of(shape), hints, defaults)
     flags = {key: options.get(key, False) for key in ("read_only", "self_timed")}
     return Tool(name, description, schema, partial(_validated, shape, defaults), run, hints, **flags)
+
+
+def _is_pydantic_field(value: Any) -> bool:
+    """msgspec would pass over its limits without a word."""
+    return type(value).__name__ == "FieldInfo"
 
 
 def _described(schema: Json, hints: dict[str, Any], defaults: dict[str, Any]) -> Json:

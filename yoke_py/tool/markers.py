@@ -1,11 +1,13 @@
 """Markers say what a parameter is. The guard goes by them, never by a tool's name."""
 
+import copy
 import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+import msgspec
 
 from yoke_py.errors import Refused
 from yoke_py.guard.gate import Guard
@@ -51,13 +53,11 @@ class Query(Marker):
 
 def markers(hint: Any) -> Iterator[Marker]:
     """The markers of a type, on it or anywhere within its brackets."""
-    for each in get_args(hint):
+    for each in _within(hint):
         if isinstance(each, Marker):
             yield each
         elif isinstance(each, type) and issubclass(each, Marker):
             yield each()
-        else:
-            yield from markers(each)
 
 
 def guarded(value: Any, hint: Any, guard: Guard) -> Any:
@@ -88,31 +88,37 @@ def _fields_guarded(value: Any, hint: Any, guard: Guard) -> Any:
     if isinstance(value, str | int | float | None):
         return value
     if isinstance(value, dict):
-        fields = {name: each for kind in _typed_dicts(hint) for name, each in _field_hints(kind).items()}
-        if any(any(markers(get_args(each)[0])) for each in _mappings(hint)):
-            raise Refused("the keys of a mapping cannot be guarded; take a list instead")
-        return {
-            key: guarded(item, fields[key], guard) if key in fields else _fields_guarded(item, hint, guard)
-            for key, item in value.items()
-        }
+        for each in filter(_is_mapping, _within(hint, until=_is_mapping)):
+            value = _entries_guarded(value, each, guard)
+        return value
     if isinstance(value, list | set | frozenset) or type(value) is tuple:
         return type(value)(_fields_guarded(item, hint, guard) for item in value)
     kind: Any = type(value)
-    changes = {name: guarded(getattr(value, name), each, guard) for name, each in _field_hints(kind).items()}
+    fields = {name: guarded(getattr(value, name), each, guard) for name, each in _field_hints(kind).items()}
+    changes = {name: item for name, item in fields.items() if item != getattr(value, name)}
     return _replaced(value, changes) if changes else value
+
+
+def _entries_guarded(value: dict[Any, Any], mapping: Any, guard: Guard) -> dict[Any, Any]:
+    if _is_typeddict(kind := get_origin(mapping) or mapping):
+        return {key: guarded(item, _field_hints(kind).get(key), guard) for key, item in value.items()}
+    keys, items = get_args(mapping) or (None, None)
+    if any(type(marker) is not Text for marker in markers(keys)):
+        raise Refused("the keys of a mapping cannot be guarded; take a list instead")
+    return {key: _fields_guarded(item, items, guard) for key, item in value.items()}
 
 
 def _replaced(value: Any, changes: dict[str, Any]) -> Any:
     if hasattr(value, "model_copy"):
         return value.model_copy(update=changes)
-    if dataclasses.is_dataclass(value):
-        import copy
-
-        value = copy.copy(value)
-        for name, item in changes.items():
-            object.__setattr__(value, name, item)
-        return value
-    return type(value)(**changes)
+    if hasattr(value, "_replace"):
+        return value._replace(**changes)
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.replace(value, **changes)
+    value = copy.copy(value)
+    for name, item in changes.items():
+        object.__setattr__(value, name, item)
+    return value
 
 
 @cache
@@ -122,32 +128,49 @@ def _field_hints(kind: Any) -> dict[str, Any]:
             name: Annotated[(field.annotation, *field.metadata, None)]
             for name, field in kind.model_fields.items()
         }
-    if dataclasses.is_dataclass(kind):
-        names = [field.name for field in dataclasses.fields(kind)]
-    else:
-        names = getattr(kind, "__struct_fields__", None) or getattr(kind, "_fields", [])
-    hints = get_type_hints(kind, include_extras=True) if names or is_typeddict(kind) else {}
-    return {name: hints.get(name, Any) for name in names} or hints
+    if _is_typeddict(kind):
+        return get_type_hints(kind, include_extras=True)
+    fields = (
+        dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else getattr(kind, "__attrs_attrs__", ())
+    )
+    names = [field.name for field in fields] or getattr(
+        kind, "__struct_fields__", getattr(kind, "_fields", ())
+    )
+    hints = get_type_hints(kind, include_extras=True) if names else {}
+    return {name: hints.get(name, Any) for name in names}
 
 
-def _within(hint: Any) -> Iterator[Any]:
-    yield hint
-    for each in get_args(hint):
-        yield from _within(each)
+def _parts(hint: Any) -> tuple[Any, ...]:
+    """What is in a type's brackets, and what a NewType or a `type` statement stands for."""
+    aliased = (getattr(hint, name) for name in ("__supertype__", "__value__") if hasattr(hint, name))
+    return (*get_args(hint), *aliased)
 
 
-def _typed_dicts(hint: Any) -> Iterator[Any]:
-    return (each for each in _within(hint) if is_typeddict(each))
+def _within(hint: Any, until: Callable[[Any], bool] = lambda _: False) -> Iterator[Any]:
+    """The type and all its parts, leaving those that `until` picks unopened."""
+    waiting, seen = [hint], {}
+    while waiting:
+        if id(each := waiting.pop()) not in seen:  # An alias can hold itself.
+            seen[id(each)] = each
+            yield each
+            waiting += () if until(each) else reversed(_parts(each))
 
 
-def _mappings(hint: Any) -> Iterator[Any]:
-    return (each for each in _within(hint) if get_origin(each) in (dict, Mapping) and get_args(each))
+def _is_typeddict(kind: Any) -> bool:
+    """`typing`'s own test does not know those of `typing_extensions`, which pydantic asks for."""
+    return isinstance(kind, type) and hasattr(kind, "__required_keys__")
 
 
-def is_unmarked_text(hint: Any) -> bool:
+def _is_mapping(hint: Any) -> bool:
+    kind = get_origin(hint) or hint
+    return isinstance(kind, type) and issubclass(kind, Mapping)
+
+
+def is_unmarked_text(hint: Any, holders: tuple[Any, ...] = ()) -> bool:
     """Whether a string can reach the tool through this type with no marker having said what it is."""
-    if any(markers(hint)):
+    if any(markers(hint)) or hint in holders:
         return False
-    if get_origin(hint) in (Annotated, Union, UnionType, list, set, frozenset, tuple):
-        return any(is_unmarked_text(each) for each in get_args(hint))
-    return hint is str or (isinstance(hint, type) and issubclass(hint, os.PathLike))
+    if hint in (str, Any, list, dict) or (isinstance(hint, type) and issubclass(hint, os.PathLike)):
+        return True
+    inner = _field_hints(hint).values() if isinstance(hint, type) else _parts(hint)[_is_mapping(hint) :]
+    return any(is_unmarked_text(each, (*holders, hint)) for each in inner)
