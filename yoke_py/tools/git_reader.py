@@ -36,7 +36,7 @@ async def read(operation: str, args: Sequence[str], guard: Guard) -> str:
     text = reply.output.decode(errors="replace")
     if operation == "log" and _has(arguments, "-L"):
         # Line history follows renames and prints even what is marked as binary.
-        for name in re.findall(r'--- "?(?:a/)?(.*?)"?\t?$', text, re.MULTILINE):
+        for name in re.findall(r'--- "?(?:a/)?(.*?)"?\t?\n[ |/\\]*\+\+\+ ', text):
             if name != os.devnull:
                 _check_stored(os.path.join(repository.top, name), guard)
     if reply.cut:

@@ -94,7 +94,7 @@ class InertGit:
         self.settings = dict(settings)
         stand_in = self._stand_in(attributes)
         kept = [(key, value) for key, value in settings if _HARMLESS_SETTING.fullmatch(key)]
-        kept += [("core.quotepath", "false"), ("core.bare", "false")]
+        kept += [("core.quotepath", "false"), ("core.splitindex", "false")]
         for index, (key, value) in enumerate(kept):
             self._env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         self._env |= {

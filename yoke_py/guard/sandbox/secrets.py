@@ -11,7 +11,7 @@ from yoke_py.guard.sandbox.repository import small_text
 _MOST_FILES = 100
 _MOST_SECRETS = 500
 _SETTING = re.compile(
-    r"""(?<![\w.-])([\w.-]{1,100})["']?[ \t]{0,40}[=:][ \t]{0,40}(?:"([^"\n]*)"|'([^'\n]*)'|([^\s,]+))"""
+    r"""(?<![\w.-])([\w.-]{1,100})["']?[ \t]{0,40}[=:][ \t]{0,40}(?:"([^"\n]*)"|'([^'\n]*)'|(?![{\[])(\S+))"""
     r"|\b(password)\s+(\S+)"
 )
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]{0,256}:([^/\s@]{1,512})@")

@@ -36,7 +36,9 @@ class Survey:
         # Elsewhere only these are looked into: a whole disk cannot be searched for every run.
         nearby = [policy.home, os.path.dirname(scratch), *ancestors(policy.workspace)]
         self._begun = False
-        self.tree = Tree(dict.fromkeys([*self._walked, *nearby]), self._look)
+        self.tree = Tree(self._look)
+        for folder in dict.fromkeys([*self._walked, *nearby]):
+            self.tree.add(folder)
         self._begun = True
 
     def entries(self) -> dict[str, Kind]:
@@ -107,7 +109,7 @@ class Survey:
             if (dots_hidden and name[0] == ".") or name.startswith(KEPT_PREFIX):
                 found[path] = "hidden"
             elif paths.hidden_entry(path):
-                if not (name == ".env" and os.path.isfile(f"{path}/pyvenv.cfg")):
+                if not (name == ".env" and _is_environment(path)):
                     found[path] = "hidden"
             elif walked and name.lower() in paths.PROTECTED_NAMES:
                 found[path] = "protected"
@@ -140,6 +142,10 @@ def unlock(path: str, bits: int = stat.S_IRWXU) -> None:
         status = os.lstat(path)
         if status.st_mode & bits != bits and not stat.S_ISLNK(status.st_mode):
             os.chmod(path, stat.S_IMODE(status.st_mode) | bits)
+
+
+def _is_environment(path: str) -> bool:
+    return os.path.isfile(f"{path}/pyvenv.cfg") or os.path.isdir(f"{path}/conda-meta")
 
 
 def _is_real(path: str) -> bool:

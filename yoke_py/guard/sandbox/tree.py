@@ -5,7 +5,7 @@ import os
 import struct
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, NamedTuple, TypeVar
 
@@ -37,7 +37,7 @@ def stamp_of(path: str) -> tuple[int, ...] | None:
 class Tree(Generic[T]):
     """Inotify names the directories that changed. Those that it cannot watch are asked one by one."""
 
-    def __init__(self, roots: Iterable[str], look: Callable[[str], Listing[T]]) -> None:
+    def __init__(self, look: Callable[[str], Listing[T]]) -> None:
         self.found: dict[str, T] = {}
         self._look = look
         self._listings: dict[str, Listing[T]] = {}
@@ -47,14 +47,25 @@ class Tree(Generic[T]):
         self._events = (
             self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC) if sys.platform == "linux" else -1
         )
-        for root in roots:
-            self._scan(root)
+
+    def add(self, start: str) -> None:
+        waiting = [start]
+        while waiting:
+            folder = waiting.pop()
+            self._watch(folder)
+            old, new = self._listings.get(folder, Listing({}, {})), self._look(folder)
+            for path in old.found:
+                self.found.pop(path, None)
+            self._forget([path for path, _ in old.below.items() - new.below.items()])
+            self._listings[folder] = new
+            self.found |= new.found
+            waiting += [path for path in new.below if path not in self._listings]
 
     def refresh(self) -> None:
         changed = {folder for folder, old in self._polled.items() if not old or stamp_of(folder) != old}
         for folder in sorted(changed | self._notified()):
             if folder in self._listings:
-                self._scan(folder)
+                self.add(folder)
 
     def close(self) -> None:
         if self._events >= 0:
@@ -73,19 +84,6 @@ class Tree(Generic[T]):
         if -1 in watches:  # The queue overflowed.
             return set(self._listings)
         return {self._watched[watch] for watch in watches if watch in self._watched}
-
-    def _scan(self, start: str) -> None:
-        waiting = [start]
-        while waiting:
-            folder = waiting.pop()
-            self._watch(folder)
-            old, new = self._listings.get(folder, Listing({}, {})), self._look(folder)
-            for path in old.found:
-                self.found.pop(path, None)
-            self._forget([path for path, _ in old.below.items() - new.below.items()])
-            self._listings[folder] = new
-            self.found |= new.found
-            waiting += [path for path in new.below if path not in self._listings]
 
     def _watch(self, folder: str) -> None:
         watch = -1
