@@ -57,6 +57,14 @@ def sources(said: Iterable[Said]) -> dict[str, str]:
     return found
 
 
+def model_facts(model: Json) -> str:
+    """The window and the price of a listed model, as far as they are known."""
+    facts = [f"{model['window']:,} tokens"] if "window" in model else []
+    if "input_price" in model:
+        facts.append(f"${model['input_price']:g} in, ${model['output_price']:g} out")
+    return " · ".join(facts)
+
+
 def duration(ms: float) -> str:
     seconds = ms / 1000
     return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {seconds % 60 // 1:.0f} s"

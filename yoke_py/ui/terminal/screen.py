@@ -8,6 +8,8 @@ from rich.color import ColorSystem
 from rich.console import Console
 from rich.text import Text
 
+from yoke_py.ui.terminal.layout import literal, wrapped
+
 WIDEST = 120
 NARROWEST = 10
 # A terminal that knows mode 2026 shows a frame at once. Others ignore it.
@@ -45,6 +47,14 @@ class Screen:
         for row in rows:
             self._rows += [""] * self._gap + [self._encoded(row)]
             self._gap, self._begun = False, True
+
+    def show(self, rows: Iterable[Text]) -> None:
+        self.add(rows)
+        self.draw()
+
+    def say(self, text: str, style: str = "") -> None:
+        self.measure()
+        self.show(wrapped(literal(text, style), self.width))
 
     def gap(self) -> None:
         """One blank row, if a row came before and another follows."""

@@ -1,0 +1,1 @@
+"""`yoker init`: from nothing to a model that answers."""

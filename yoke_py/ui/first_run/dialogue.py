@@ -1,0 +1,238 @@
+"""The questions, in order: provider, key, model. Then a trial, and only then the file."""
+
+import os
+import re
+import sys
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+from rich.text import Text
+
+from yoke_py.agent.choice import endpoint_of, key_of, vendor_named, vendors
+from yoke_py.agent.models import offered
+from yoke_py.agent.runner import open_runner
+from yoke_py.agent.services import guard_for
+from yoke_py.errors import UsageError, YokerError
+from yoke_py.http import Transport
+from yoke_py.providers.endpoint import Endpoint
+from yoke_py.providers.remote import public_url
+from yoke_py.providers.table import ALIASES, Vendor
+from yoke_py.settings import places
+from yoke_py.settings.layers import with_options
+from yoke_py.settings.options import Settings, variable
+from yoke_py.stream.reader import Context
+from yoke_py.ui.first_run.config import save
+from yoke_py.ui.questions import ask, confirm
+from yoke_py.ui.summary import model_facts, one_line
+from yoke_py.ui.terminal.layout import columns, literal, marked
+from yoke_py.ui.terminal.screen import Screen
+
+OTHER = "other"
+MODELS_SHOWN = 15
+ENDPOINT_KEYS = ("base_url", "api", "key_env")
+_TRIAL = {"tools": ["none"], "system": "Be brief.", "retries": 1, "timeout": 600, "max_turns": 1}
+_NOT_IN_TRIAL = (
+    "session",
+    "resume",
+    "check",
+    "schema",
+    "agent",
+    "skill",
+    "skills",
+    "with_",
+    "mcp",
+    "plugins",
+)
+
+
+@dataclass
+class Draft:
+    """The user's settings, and what is to be added to one provider's table."""
+
+    base: Settings
+    provider: str
+    entry: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def retired(self) -> list[str]:
+        """The file's endpoint keys that are not this provider's. Left in, they would send its key astray."""
+        in_file = [
+            key for key in ENDPOINT_KEYS if (layer := self.base.layer_of(key)) and layer.kind == "file"
+        ]
+        if "base_url" in self.entry:
+            return in_file
+        without = with_options(self.base, dict.fromkeys(in_file))
+        return in_file if _endpoint(self.provider, self.base) == _endpoint(self.provider, without) else []
+
+    @property
+    def settings(self) -> Settings:
+        name = next(
+            (each for each in self.base.providers if ALIASES.get(each) == self.provider), self.provider
+        )
+        return with_options(self.base, {"providers": {name: self.entry}, **dict.fromkeys(self.retired)})
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return _endpoint(self.provider, self.settings)
+
+
+async def set_up(settings: Settings) -> None:
+    screen = Screen(sys.stdout)
+    screen.say("Choose the model that yoker uses when none is named. Ctrl-C leaves with nothing saved.")
+    while True:
+        try:
+            draft = await _provider(screen, settings)
+            model = await _model(screen, draft, await _key_and_models(screen, draft))
+        except UsageError as error:
+            _mark(screen, False, str(error))
+            continue
+        if await _try(screen, draft, model) or await confirm("Save it all the same?"):
+            break
+    save(places.config_file(), draft.provider, model, draft.entry, draft.retired)
+    _mark(screen, True, f"Saved in {places.config_file()}, which only you can read.")
+    if draft.retired:
+        screen.say(
+            f"  {', '.join(draft.retired)} went with the last model, and became comments there.", "dim"
+        )
+    for name in filter(os.environ.get, map(variable, ("model", "provider"))):
+        screen.say(f"  {name} is set, and wins over this until you unset it.", "yellow")
+    screen.say("\nNext:")
+    steps = {
+        'yoker "what files are here?"': "One turn.",
+        "yoker chat": "A conversation.",
+        "yoker completion --help": "Tab completion for your shell.",
+    }
+    screen.show(
+        columns([(Text(name, "cyan"), Text(text, "dim")) for name, text in steps.items()], screen.width)
+    )
+
+
+async def _provider(screen: Screen, settings: Settings) -> Draft:
+    known = vendors(settings)
+    remarks = {name: _needs(vendor, settings) for name, vendor in known.items()}
+    remarks[OTHER] = "any server that speaks OpenAI's Chat Completions"
+    screen.say("")
+    _menu(screen, remarks)
+    default = next(
+        (name for name, each in known.items() if key_of(each, settings) and not each.general_key), ""
+    )
+    while True:
+        given = await _pick("Provider", remarks, default)
+        try:
+            if given.lower() == OTHER:
+                return await _own_server(screen, settings)
+            return Draft(settings, vendor_named(given, settings).name)
+        except UsageError as error:
+            _mark(screen, False, str(error))
+
+
+def _needs(vendor: Vendor, settings: Settings) -> str:
+    if key_of(vendor, settings):
+        return "has a key"
+    local = {"ollama": "runs on this machine", "embedded": "a small model, with nothing to set up"}
+    return local.get(vendor.name, "")
+
+
+async def _own_server(screen: Screen, settings: Settings) -> Draft:
+    url = await ask("Base URL", "(such as http://localhost:8080/v1)")
+    while True:
+        name = await ask("A name for it", "[custom]") or "custom"
+        # A known provider's key would go to this server.
+        if re.fullmatch(r"[a-z][a-z0-9_-]*", name) and name not in {*vendors(settings), *ALIASES, OTHER}:
+            break
+        _mark(screen, False, "Give a name in small letters that no other provider has.")
+    draft = Draft(settings, name, {"base_url": url})
+    draft.entry["base_url"] = draft.endpoint.base_url
+    return draft
+
+
+async def _key_and_models(screen: Screen, draft: Draft) -> dict[str, str]:
+    """The models with their facts. Listing them is the first test of the key."""
+    endpoint = draft.endpoint
+    if endpoint.custom and "base_url" not in draft.entry:
+        screen.say(f"Its address is {public_url(endpoint.base_url)}.", "dim")
+    from_variable = bool(endpoint.key_env and os.environ.get(endpoint.key_env, "").strip())
+    if from_variable:
+        screen.say(f"The key is in {endpoint.key_env}, which wins over a saved one. It is not copied.", "dim")
+    wanted = not from_variable and draft.provider not in ("ollama", "embedded", "litellm")
+    while True:
+        if wanted:
+            await _key(screen, draft)
+        try:
+            models = await offered(draft.endpoint.vendor, draft.settings, Transport())
+        except YokerError as error:
+            refused = error.code == "auth" and not from_variable
+            said = guard_for(draft.settings).redact(str(error))
+            _mark(screen, False, said.rpartition("; ")[0] if refused else f"No list of models: {said}")
+            if not refused:
+                return {}
+            draft.entry.pop("api_key", None)
+            wanted = True
+        else:
+            return {each["id"]: model_facts(each) for each in models}
+
+
+async def _key(screen: Screen, draft: Draft) -> None:
+    endpoint = draft.endpoint
+    optional = endpoint.custom or endpoint.vendor.key_optional
+    hint = "(Enter keeps the saved one)" if endpoint.key else "(Enter for none)" if optional else ""
+    while True:
+        key = await ask("API key", hint, secret=True)
+        if re.fullmatch("[!-~]+", key):
+            draft.entry["api_key"] = key
+            return
+        if hint and not key:
+            return
+        _mark(screen, False, "Paste the key: one word, in ASCII.")
+
+
+async def _model(screen: Screen, draft: Draft, models: dict[str, str]) -> str:
+    usual = draft.endpoint.vendor.default_model or ""
+    default = usual if usual in models or not models else next(iter(models))
+    models = dict(sorted(models.items(), key=lambda each: each[0] != default))
+    screen.say("")
+    _menu(screen, dict(list(models.items())[:MODELS_SHOWN]))
+    if len(models) > MODELS_SHOWN:
+        screen.say(f"  and {len(models) - MODELS_SHOWN} more: type a part of a name to see them", "dim")
+    given = await _pick("Model", models, default)
+    matches = [name for name in models if given.lower() in name.lower()]
+    return matches[0] if len(matches) == 1 else given
+
+
+async def _try(screen: Screen, draft: Draft, model: str) -> bool:
+    screen.say(f"\nTrying {draft.provider}/{model}…", "dim")
+    options = {"provider": draft.provider, "model": model, **dict.fromkeys(_NOT_IN_TRIAL), **_TRIAL}
+    try:
+        async with open_runner(with_options(draft.settings, options), notice=screen.say) as runner:
+            outcome = await runner.turn(Context(), runner.prompt("Say hello."), lambda *lines: None)
+    except YokerError as error:
+        _mark(screen, False, str(error))
+        return False
+    _mark(screen, not outcome.error, str(outcome.error or f"It answered: {one_line(outcome.answer)}"))
+    return not outcome.error
+
+
+async def _pick(question: str, choices: dict[str, str], default: str) -> str:
+    """By number, by name, or a name that is not among them."""
+    numbered = {str(number): name for number, name in enumerate(choices, 1)}
+    while not (given := await ask(question, f"[{default}]" if default else "", choices=choices) or default):
+        pass
+    return numbered.get(given, given)
+
+
+def _menu(screen: Screen, choices: dict[str, str]) -> None:
+    rows = [
+        (Text.assemble((f"{number:>2}  ", "dim"), literal(name, "cyan")), literal(remark, "dim"))
+        for number, (name, remark) in enumerate(choices.items(), 1)
+    ]
+    screen.show([*columns(rows, screen.width), *[Text()] * bool(rows)])
+
+
+def _mark(screen: Screen, good: bool, text: str) -> None:
+    mark, style = ("✓", "green") if good else ("✗", "red")
+    screen.show(marked(mark, style, literal(text), screen.width))
+
+
+def _endpoint(provider: str, settings: Settings) -> Endpoint:
+    """With or without a key."""
+    return endpoint_of(vendor_named(provider, settings), replace(settings, dry_run=True))
