@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from yoke_py.agent.choice import choose
 from yoke_py.agent.extras import Extras
@@ -29,8 +29,7 @@ from yoke_py.turn.model import Backoff, Model
 from yoke_py.turn.transcript import Transcript
 
 
-@dataclass
-class Workbench:
+class Workbench(Struct):
     """What all the turns of one process share."""
 
     guard: Guard
@@ -43,7 +42,7 @@ class Workbench:
     backoffs: dict[tuple[str, str | None], Backoff] = field(default_factory=lambda: defaultdict(Backoff))
 
 
-class Chosen(NamedTuple):
+class Chosen(Struct, frozen=True):
     provider: Provider
     window: int | None
     price: Price | None
@@ -72,8 +71,7 @@ async def choose_model(
     return Chosen(provider, window, known)
 
 
-@dataclass
-class Assembly:
+class Assembly(Struct):
     bench: Workbench
     settings: Settings
     chosen: Chosen

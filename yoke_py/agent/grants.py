@@ -2,7 +2,8 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from yoke_py.agent.extras import Extras
 from yoke_py.errors import UsageError
@@ -18,7 +19,7 @@ from yoke_py.tools import catalog
 Warn = Callable[[WarningLine], None]
 
 
-class Grant(NamedTuple):
+class Grant(Struct, frozen=True):
     tools: list[Tool]
     own_search: bool
     """`web_search` is the provider's own, and not among `tools`."""

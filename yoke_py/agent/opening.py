@@ -1,7 +1,8 @@
 """How a turn begins: what is kept of the context, what is added, and which calls still wait."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from yoke_py.errors import UsageError
 from yoke_py.settings.options import Settings
@@ -10,7 +11,7 @@ from yoke_py.turn.history import unanswered
 from yoke_py.turn.transcript import shortened
 
 
-class Opening(NamedTuple):
+class Opening(Struct, frozen=True):
     kept: list[Said]
     waiting: list[ToolCall]
     """Calls from the input that `--approve` or `--deny` answers."""

@@ -6,8 +6,9 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from yoke_py.agent import grants, prompts
 from yoke_py.agent.assembly import Assembly, Chosen, Workbench, choose_model
@@ -44,8 +45,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("yoke_py")
 
 
-@dataclass
-class Outcome:
+class Outcome(Struct):
     answer: str
     """The final answer; under a schema, the JSON alone. Empty unless the turn ended well."""
     error: YokerError | None
@@ -148,7 +148,7 @@ class Run:
         assembly = Assembly(self._bench, settings, chosen, grant, self._budget, self._emit, self._approver)
         turn = assembly.turn(system.content if system else "", transcript, conditions)
         if settings.dry_run:
-            request = turn.model.model.request(transcript.visible + start.added)
+            request = turn.window.model.request(transcript.visible + start.added)
             for warning in warnings:
                 self._bench.notice(f"warning: {warning.message}")
             self._emit(RequestLine(*self._bench.guard.redact.json(chosen.provider.describe(request))))

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from yoke_py.agent import prompts
@@ -27,8 +27,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("yoke_py")
 
 
-@dataclass
-class Runner:
+class Runner(Struct):
     """Holds connections, plugins and servers for any number of turns, one after another or side by side."""
 
     settings: Settings

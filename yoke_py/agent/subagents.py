@@ -1,7 +1,5 @@
 """A subagent: a fresh context, with at most its parent's tools, under its parent's guard and budget."""
 
-import dataclasses
-
 from msgspec.structs import replace
 
 from yoke_py.agent import grants, prompts
@@ -38,7 +36,7 @@ async def run_subagent(parent: Assembly, spent: list[Spent], prompt: str, name: 
     lineage = (*parent.lineage, label)
     names = [each for each in names if each != "agent" or len(lineage) < MAX_DEPTH]
     grant = await grants.grant(names, settings, extras, bench.services, chosen.provider)
-    child = dataclasses.replace(
+    child = replace(
         parent, chosen=chosen, grant=grant, emit=emit, approver=parent.approver or _nobody, lineage=lineage
     )
     system = (definition and definition.prompt) or prompts.new_system(settings, bench.guard, {})

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
+
+from msgspec import Struct, field
 
 from yoke_py.guard.gate import Guard
 
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from yoke_py.guard.sandbox import Shell
 
 
-class Page(NamedTuple):
+class Page(Struct, frozen=True):
     """A fetched page. `url` is where the redirects ended; `cut` says that the body was longer."""
 
     url: str
@@ -22,7 +23,7 @@ class Page(NamedTuple):
     cut: bool
 
 
-class Hit(NamedTuple):
+class Hit(Struct, frozen=True):
     title: str
     url: str
     snippet: str
@@ -41,7 +42,7 @@ class Memory(Protocol):
     def forget(self, key: str) -> bool: ...
 
 
-class Nushell(NamedTuple):
+class Nushell(Struct, frozen=True):
     plugins: Sequence[str]
     include_paths: Sequence[str]
     config: str | None
@@ -60,8 +61,7 @@ class Services(Protocol):
     def nushell(self) -> Nushell: ...
 
 
-@dataclass
-class ToolContext:
+class ToolContext(Struct):
     """Ask for it with a parameter of this type. The model never sees that parameter."""
 
     guard: Guard

@@ -1,10 +1,9 @@
 """Keeps a session within the model's window, by having the model summarise the older steps."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from yoke_py.errors import ContextOverflow
@@ -39,8 +38,7 @@ INSTRUCTIONS = (
 )
 
 
-@dataclass
-class Compactor:
+class Compactor(Struct):
     model: Model
     transcript: Transcript
     window: int | None
@@ -138,7 +136,7 @@ class Compactor:
 
         system = INSTRUCTIONS.format(words=max(50, min(1500, piece // 8)))
         template = Request(system, [], tuning=Tuning(params=self.model.template.tuning.params))
-        return dataclasses.replace(self.model, template=template, emit=emit)
+        return replace(self.model, template=template, emit=emit)
 
 
 def _cut(visible: Sequence[Said], keep: int, most: int) -> int:

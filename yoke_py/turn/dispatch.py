@@ -4,12 +4,12 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from yoke_py.errors import Paused, Refused, ToolError, YokerError
 from yoke_py.guard.gate import Guard
@@ -35,8 +35,7 @@ MAX_SIDE_BY_SIDE = 16
 MAX_PROGRESS = 20 * MAX_BYTES
 
 
-@dataclass
-class Dispatch:
+class Dispatch(Struct):
     tools: Mapping[str, Tool]
     """By wire name."""
     guard: Guard

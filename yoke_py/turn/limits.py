@@ -1,7 +1,8 @@
 """What a turn may spend. Subagents and summaries draw on the same budget."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from yoke_py.errors import LimitReached
 from yoke_py.stream.messages import Usage
@@ -9,8 +10,7 @@ from yoke_py.stream.messages import Usage
 Price = Callable[[Usage], float]
 
 
-@dataclass
-class Budget:
+class Budget(Struct):
     max_steps: int | None = None
     max_tokens: int | None = None
     max_cost: float | None = None

@@ -1,7 +1,8 @@
 """The loop."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from yoke_py.errors import LimitReached, MalformedCall
 from yoke_py.stream.messages import note
@@ -15,10 +16,9 @@ from yoke_py.turn.transcript import Transcript
 MAX_MALFORMED = 3
 
 
-@dataclass
-class Turn:
+class Turn(Struct):
     transcript: Transcript
-    model: Compactor
+    window: Compactor
     tools: Dispatch
     checks: Checks
     budget: Budget
@@ -41,7 +41,7 @@ class Turn:
 
     async def _step(self) -> str | None:
         try:
-            reply = await self.model.ask()
+            reply = await self.window.ask()
         except MalformedCall as error:
             self._malformed += 1
             if self._malformed > MAX_MALFORMED:

@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 import msgspec
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from yoke_py.errors import (
@@ -28,8 +28,7 @@ from yoke_py.turn.limits import Budget, Price
 MAX_RETRY_WAIT = 120
 
 
-@dataclass
-class Backoff:
+class Backoff(Struct):
     """Shared by the turns that use one endpoint: a 429 for one makes them all wait."""
 
     until: float = 0
@@ -39,8 +38,7 @@ class Backoff:
             await asyncio.sleep(left)
 
 
-@dataclass
-class Model:
+class Model(Struct):
     provider: Provider
     template: Request
     """Everything of a request but its messages."""
