@@ -28,6 +28,7 @@ BLOCKS = {  # The role that may send it, then its required and optional fields.
     "redacted_thinking": ("assistant", "type data", ""),
     "server_tool_use": ("assistant", "type id name input", "cache_control caller"),
     "web_search_tool_result": ("assistant", "type tool_use_id content", "cache_control caller"),
+    "bash_code_execution_tool_result": ("assistant", "type tool_use_id content", "cache_control"),
 }
 THOUGHTS = ("thinking", "redacted_thinking")
 
@@ -154,6 +155,7 @@ def validate(request, rules):
         for role, group in groupby(body["messages"], lambda message: message["role"])
     ]
     validate_pairs(turns, body)
+    validate_server_calls(turns)
     validate_last_turn(turns, body)
     validate_cache_marks(turns, body)
 
@@ -183,9 +185,12 @@ def validate_parameters(body):
 
 def validate_thinking(body):
     thinking, age = body.get("thinking", {"type": "disabled"}), generation(body["model"])
-    check.one_of(thinking["type"], "thinking.type", "enabled adaptive disabled")
-    if thinking["type"] == "disabled":
+    check.one_of(thinking["type"], "thinking.type", "enabled adaptive disabled between_tools")
+    if thinking["type"] in ("disabled", "between_tools"):
         fields(thinking, "thinking.disabled", "type")
+        always = re.search(r"fable|mythos|(opus|sonnet)-5-[5-9]", body["model"])
+        takes = "sonnet-5-5" in body["model"] if thinking["type"] == "between_tools" else not always
+        need(takes or "thinking" not in body, f"thinking.type.{thinking['type']} is not supported here.")
         return
     need(body.get("temperature", 1) == 1, "`temperature` may only be set to 1 when thinking is enabled.")
     need("top_k" not in body, "`top_k` must be unset when thinking is enabled.")
@@ -295,20 +300,24 @@ def validate_pairs(turns, body):
         for call_id in waiting:
             need(call_id not in used, f"messages.{index}: `tool_use` ids must be unique")
             used.add(call_id)
-        searches = {block["id"] for block in content if block["type"] == "server_tool_use"}
-        found = {block["tool_use_id"] for block in content if block["type"] == "web_search_tool_result"}
-        need(
-            found <= searches,
-            f"messages.{index}: unexpected `tool_use_id` in `web_search_tool_result` blocks",
-        )
-        need(
-            searches <= found or index == len(turns) - 1,
-            f"messages.{index}: `server_tool_use` without a result",
-        )
     need(
         not used or body.get("tools"),
         "Requests which include `tool_use` or `tool_result` blocks must define `tools`.",
     )
+
+
+def validate_server_calls(turns):
+    """One that was paused, or made beside a client call, gets its result in the next reply."""
+    waiting = set()
+    for index, (role, content) in enumerate(turns):
+        for block in content:
+            if block["type"] == "server_tool_use":
+                waiting.add(block["id"])
+            elif block["type"].endswith("_tool_result"):
+                need(block["tool_use_id"] in waiting, f"messages.{index}: no `server_tool_use` for a result")
+                waiting.remove(block["tool_use_id"])
+            elif role == "user" and block["type"] != "tool_result":
+                need(not waiting, f"messages.{index}: `server_tool_use` without a result")
 
 
 def validate_last_turn(turns, body):

@@ -36,7 +36,7 @@ DIALECTS = {
     "mistral": Dialect("random_seed safe_prompt prompt_mode", "", None, call_id=r"[a-zA-Z0-9]{9}"),
     "deepseek": Dialect(f"{OPENAI} thinking", "reasoning_content", needs_reasoning=True, call_id=".+"),
     "moonshot": Dialect(f"{OPENAI} thinking", "reasoning_content", needs_reasoning=True, call_id=".+"),
-    "cerebras": Dialect(OPENAI, "reasoning", "reasoning"),
+    "cerebras": Dialect(OPENAI, "reasoning", "reasoning", call_id=".+"),
     "groq": Dialect(f"{OPENAI} reasoning_format include_reasoning", "reasoning", "reasoning", call_id=".+"),
     "openrouter": Dialect(
         f"{OPENAI} {STORAGE} reasoning include_reasoning usage provider plugins top_k cache_control",
@@ -45,9 +45,9 @@ DIALECTS = {
         call_id=".+",
     ),
     "perplexity": Dialect(f"{OPENAI} return_images return_related_questions disable_search"),
-    "qwen": Dialect(f"{OPENAI} enable_thinking thinking_budget"),
+    "qwen": Dialect(f"{OPENAI} enable_thinking thinking_budget", call_id=".+"),
     "ollama": Dialect(f"{OPENAI} enable_thinking", reasoning_out="reasoning"),
-    "zai": Dialect(f"{OPENAI} thinking"),
+    "zai": Dialect(f"{OPENAI} thinking", call_id=".+"),
 }
 PARTS = {"text": "text", "image_url": "image_url", "file": "file", "input_audio": "input_audio"}
 

@@ -137,7 +137,9 @@ def render(reply, request, rules):
 
 
 def validate(request, rules):
-    optional = "systemInstruction tools toolConfig generationConfig safetySettings cachedContent"
+    optional = (
+        "systemInstruction tools toolConfig generationConfig safetySettings cachedContent continuationToken"
+    )
     body = message(request.body, "request", "contents", optional)
     validate_generation(body.get("generationConfig") or {}, request.model)
     validate_tools(body, request.model)
@@ -151,8 +153,8 @@ def validate(request, rules):
     validate_pairs(turns)
     validate_signatures(turns, request.model, rules)
     role, parts = turns[-1]
-    # A reply that stopped with CONTINUATION is resumed from its signed parts.
-    resumed = any("thoughtSignature" in part for part in parts)
+    # CONTINUATION is resumed by its token, with the same contents, or else from the reply's signed parts.
+    resumed = "continuationToken" not in body and any("thoughtSignature" in part for part in parts)
     need(role == "user" or resumed, "Requests ending with a model turn are not supported.")
 
 

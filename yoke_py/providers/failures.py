@@ -31,8 +31,11 @@ _STATE = (
     r"|of type 'reasoning'|required 'reasoning' item|item with id"
     r"|encrypted_index|continuation.?token|server_tool_use|srvtoolu_|web_search_tool_result"
 )
-_NO_TOOLS = r"(does not|doesn't) support (tools|tool.call|function.call)|no endpoints.{0,30}tool use"
-_REFUSED_IN_STREAM = r"invalid.?prompt|invalid.?request|invalid.?argument|invalid.?param|not.found|permission|inspection_failed"
+_NO_TOOLS = (
+    r"(does not|doesn't) support (tools|tool.call|function.call)|no endpoints.{0,30}tool use"
+    r"|(tool|function).calling`? is not (supported|enabled)|requires --(jinja|enable-auto-tool-choice)"
+)
+_REFUSED_IN_STREAM = r"invalid.?(prompt|request|argument|param)|not.found|permission|inspection_failed"
 _ECHOES = ("input", "failed_generation")
 _FIXES = [
     ("temperature", "leave out --temperature"),
@@ -55,6 +58,13 @@ def from_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], b
             f"it redirects to {headers.get('location')}, and a key never follows a redirect; set --base-url"
         )
     return _classified(endpoint, status, error, _retry_after(headers))
+
+
+def unreachable(endpoint: Endpoint, error: Unavailable) -> YokerError:
+    fix = "check --base-url, and that the server runs" if endpoint.custom else "check the network"
+    if endpoint.vendor.name == "ollama":
+        fix = "start it with `ollama serve`, or set OLLAMA_HOST"
+    return Unavailable(f"{error}; {fix}", code=error.code)
 
 
 def not_a_stream(endpoint: Endpoint, start: bytes) -> YokerError:
@@ -96,7 +106,7 @@ def _classified(endpoint: Endpoint, status: int, error: Any, retry_after: float 
         if retry_after is None and (delay := re.search(r"retryDelay': '(\d+(\.\d+)?)s", str(error))):
             retry_after = float(delay[1])
         return Unavailable(text, code="rate_limited", retry_after=retry_after)
-    if status == 408 or status >= 500 or not (status or re.search(_REFUSED_IN_STREAM, whole)):
+    if status in (408, 499) or status >= 500 or not (status or re.search(_REFUSED_IN_STREAM, whole)):
         return Unavailable(text, code="server_error", retry_after=retry_after)
     if re.search(_STATE, whole):
         return StateRejected(text)

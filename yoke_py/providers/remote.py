@@ -42,7 +42,17 @@ class Remote:
         return public_url(url), body
 
     async def reply(self, request: Request, draft: Draft) -> None:
-        url, headers, body = self._call(request)
+        try:
+            await self._exchange(self._call(request), draft)
+        except Unavailable as error:
+            if error.code != "unreachable":
+                raise
+            from yoke_py.providers.failures import unreachable
+
+            raise unreachable(self.endpoint, error) from None
+
+    async def _exchange(self, call: Call, draft: Draft) -> None:
+        url, headers, body = call
         data = msgspec.json.encode(body)
         headers = headers | {"Content-Type": "application/json"}
         log.debug("POST %s (%d bytes)", public_url(url), len(data))

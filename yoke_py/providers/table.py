@@ -28,9 +28,11 @@ class Vendor(Struct, frozen=True):
     max_tokens_field: str = "max_tokens"
     usage_option: bool = True
     """Takes `stream_options.include_usage`."""
-    reasoning_back: Literal["never", "own", "always"] = "own"
-    """When an assistant message carries `reasoning_content`: if the model wrote one, or with every call."""
-    thinking_style: Literal["effort", "all_or_none", "reasoning", "switch", "enable"] = "effort"
+    reasoning_back: Literal["never", "own", "always", "chunks"] = "own"
+    """Whether `reasoning_content` goes back if the model wrote it, or always. `chunks` go in the content."""
+    thinking_style: Literal["effort", "all_or_none", "reasoning", "switch", "switch_and_effort", "enable"] = (
+        "effort"
+    )
     user_after_tool: bool = True
     output_has_thinking: bool = True
     cache_mark_for: tuple[str, ...] = ()
@@ -90,7 +92,7 @@ VENDORS = {
             "DEEPSEEK_API_KEY",
             "deepseek-flash",
             reasoning_back="always",
-            thinking_style="switch",
+            thinking_style="switch_and_effort",
         ),
         _chat(
             "mistral",
@@ -99,7 +101,7 @@ VENDORS = {
             "mistral-large-latest",
             call_id="[A-Za-z0-9]{9}",
             usage_option=False,
-            reasoning_back="never",
+            reasoning_back="chunks",
             user_after_tool=False,
             thinking_style="all_or_none",
         ),

@@ -4,7 +4,7 @@ It is pure, and what it makes of a step never depends on later ones, so each req
 before and prompt caches hit. Of its result it holds that:
 
 - It begins with a user message, and ends on an assistant message only to resume a paused one.
-- Each reply's calls are followed at once by their results, in call order, and then by one user message at most.
+- Each reply's calls are followed at once by their results, in call order, then by one user message at most.
 - No two user or assistant messages are neighbours. None is empty, and no text block is blank.
 - Call ids are unique and fit the target. Tool names fit every provider. With no tools, there are no calls.
 - Only a reply that the target itself made has thinking or `metadata`. In any other, calls come last.
@@ -211,12 +211,15 @@ def _merged(first: AssistantMessage, second: AssistantMessage) -> AssistantMessa
     if _resumable([first]):
         metadata = (second.metadata or {}) | {"state": joined(first, second)}
         return replace(second, content=first.content + second.content, metadata=metadata)
-    before, after = (
-        [b for b in each.content if not isinstance(b, ThinkingBlock)] for each in (first, second)
-    )
+    before = first.content if first.metadata is None else _unthinking(first)
     if before and isinstance(last := before[-1], TextBlock):
         before[-1] = TextBlock(last.text + "\n\n")
-    return replace(second, content=before + after, metadata=None)
+    before += _unthinking(second)
+    return replace(second, content=before, metadata=None)
+
+
+def _unthinking(reply: AssistantMessage) -> list[Block]:
+    return [block for block in reply.content if not isinstance(block, ThinkingBlock)]
 
 
 def _framed(sent: list[Said]) -> list[Said]:

@@ -188,7 +188,7 @@ class Reader:
         # The index may be missing or always 0, and the id blank or repeated: a new id is what tells.
         if part and delta.id and part.id and delta.id != part.id:
             part = next((each for each in draft.calls.values() if each.id == delta.id), None)
-        elif part and function.name and part.name and function.arguments and _is_whole(part):
+        elif part and function.name and part.name and _is_another(function, part):
             part = None
         part = self._by_index[delta.index] = part or draft.call(len(draft.calls))
         part.id, part.name = part.id or delta.id or "", part.name or function.name or ""
@@ -224,8 +224,13 @@ def _flat_error(event: Event) -> Any:
     return event.detail
 
 
-def _is_whole(call: Part) -> bool:
-    if not (call.pieces and call.pieces[-1].rstrip().endswith("}")):
+def _is_another(function: Function, call: Part) -> bool:
+    """Whether a named delta begins a new call. Some servers repeat the name in each delta, the last too."""
+    if not function.arguments and function.name == call.name:
+        return False
+    if not call.pieces:
+        return function.name != call.name
+    if not call.pieces[-1].rstrip().endswith("}"):
         return False
     try:
         msgspec.json.decode("".join(call.pieces), type=msgspec.Raw)

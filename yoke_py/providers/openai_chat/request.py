@@ -20,18 +20,21 @@ from yoke_py.stream.messages import (
     Json,
     TextBlock,
     ThinkingBlock,
+    ToolCall,
     ToolResultMessage,
 )
 
 
 def call(endpoint: Endpoint, request: Request) -> Call:
     vendor, tuning = endpoint.vendor, request.tuning
+    # At another address, OpenAI's row stands for any server, and many ignore OpenAI's own field.
+    borrowed = endpoint.custom and not endpoint.model.startswith(vendor.prefixes)
     body = {
         "model": endpoint.model,
         "stream": True,
         "stream_options": {"include_usage": True} if vendor.usage_option else None,
         "temperature": tuning.temperature,
-        vendor.max_tokens_field: tuning.max_tokens,
+        "max_tokens" if borrowed else vendor.max_tokens_field: tuning.max_tokens,
         **_thinking(endpoint, tuning.thinking),
         "cache_control": {"type": "ephemeral"} if endpoint.model.startswith(vendor.cache_mark_for) else None,
         "tools": function_tools(request),
@@ -43,11 +46,13 @@ def call(endpoint: Endpoint, request: Request) -> Call:
 def _thinking(endpoint: Endpoint, level: Thinking) -> Json:
     if level == "default":
         return {}
+    switch = {"thinking": {"type": "disabled" if level == "off" else "enabled"}}
     styles: dict[str, Json] = {
         "effort": {"reasoning_effort": effort(endpoint.model, level)},
         "all_or_none": {"reasoning_effort": "none" if level == "off" else "high"},
         "reasoning": {"reasoning": {"effort": "none" if level == "off" else level}},
-        "switch": {"thinking": {"type": "disabled" if level == "off" else "enabled"}},
+        "switch": switch,
+        "switch_and_effort": switch | {"reasoning_effort": None if level == "off" else level},
         "enable": {"enable_thinking": level != "off"},
     }
     return styles[endpoint.vendor.thinking_style]
@@ -99,21 +104,20 @@ def _assistant(vendor: Vendor, reply: AssistantMessage) -> Json:
     state = [item for item in noted if isinstance(item, dict)] if isinstance(noted, list) else []
     if details := [item["detail"] for item in state if isinstance(item.get("detail"), dict)]:
         message["reasoning_details"] = details
-    if not (calls := reply.calls):
-        return message
     extras = {item["call"]: item.get("extra_content") for item in state if isinstance(item.get("call"), int)}
-    message["tool_calls"] = [
-        {
-            "id": each.id,
-            "type": "function",
-            "function": {"name": each.name, "arguments": msgspec.json.encode(each.arguments).decode()},
-        }
-        | ({"extra_content": extras[index]} if index in extras else {})
-        for index, each in enumerate(calls)
-    ]
+    if calls := reply.calls:
+        message["tool_calls"] = [_call(each, extras.get(index)) for index, each in enumerate(calls)]
     thought = "".join(block.thinking for block in reply.content if isinstance(block, ThinkingBlock))
     if vendor.reasoning_back == "always":
         message["reasoning_content"] = thought or " "
     elif vendor.reasoning_back == "own" and thought and {"field": "reasoning_content"} in state:
         message["reasoning_content"] = thought
+    elif vendor.reasoning_back == "chunks" and thought:
+        said = [{"type": "text", "text": reply.text}] if reply.text else []
+        message["content"] = [{"type": "thinking", "thinking": [{"type": "text", "text": thought}]}, *said]
     return message
+
+
+def _call(call: ToolCall, extra_content: object) -> Json:
+    function = {"name": call.name, "arguments": msgspec.json.encode(call.arguments).decode()}
+    return given({"id": call.id, "type": "function", "function": function, "extra_content": extra_content})

@@ -133,10 +133,9 @@ class Reader:
             self._reasoning(shaped(fields, Item))
         elif kind == "function_call":
             item = shaped(fields, Item)
-            known = self._calls.get(index)
-            if known and item.call_id and known.id != item.call_id:
-                self._calls[index] = next((c for c in self._calls.values() if c.id == item.call_id), known)
-            part = self._call(index, item)
+            same = [call for call in self._calls.values() if call.id == item.call_id]
+            part = self._call(index, item) if len(same) != 1 else same[0]
+            self._calls = {key: call for key, call in self._calls.items() if call is not part}
             self._arguments(part, item.arguments)
             part.fields = given({"id": item.id if self._reasoned else None})
         elif kind == "web_search_call" and self._reasoned:
