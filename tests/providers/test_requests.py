@@ -410,8 +410,9 @@ def test_search_is_never_dropped_silently(yoker, server):
 
 def test_a_schema_has_an_object_root_or_is_refused_at_load(yoker, server):
     assert flattened({}) == {"type": "object", "properties": {}}
-    with pytest.raises(ValueError, match="anyOf"):
-        flattened({"anyOf": [{"type": "object"}]})
+    assert "anyOf" not in flattened({"anyOf": [{"type": "object"}]})
+    with pytest.raises(ValueError, match="object"):
+        flattened({"type": "string"})
     assert all(
         tool["input_schema"]["type"] == "object"
         for tool in dry_run(yoker, *server.flags("anthropic"))["body"]["tools"]
