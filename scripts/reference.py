@@ -29,7 +29,9 @@ def table(header: list[str], rows: list[list[str]]) -> str:
 
 def option_row(name: str) -> list[str]:
     option, default = OPTIONS[name][1], getattr(DEFAULTS, name)
-    spelled = f"{', '.join([*option.aliases, flag(name)])} {option.metavar}".replace(" [=", "[=").strip()
+    spelled = f"{', '.join(sorted([flag(name), *option.aliases], key=len))} {option.metavar}".replace(
+        " [=", "[="
+    ).strip()
     shown = ",".join(default) if isinstance(default, tuple) else default
     return [
         f"`{key(name) if option.where == 'file' else spelled}`",
@@ -44,7 +46,7 @@ def command_row(name: str) -> list[str]:
     context = click.Context(command)
     own = [each for each in command.params if each.name not in OPTIONS]
     arguments = " ".join(piece for each in own for piece in each.get_usage_pieces(context))
-    records = filter(None, (each.get_help_record(context) for each in own))
+    records = filter(None, (each.get_help_record(context) for each in own if isinstance(each, click.Option)))
     described = "".join(f"<br>`{flags}`: {text}" for flags, text in records)
     return [f"`{f'yoker {name} {arguments}'.strip()}`", COMMANDS[name] + described]
 

@@ -180,3 +180,13 @@ def test_a_usage_error_is_one_error_line(yoker, server, args, cause):
     run = yoker(*server.flags(), *args, "q", code=2)
     assert [line["type"] for line in run.lines] == ["error"] and cause in run.stderr
     assert yoker(*server.flags(), "-o", "text", *args, "q", code=2).text == ""
+
+
+def test_the_answer_includes_the_paused_replies_that_it_resumed(yoker, server):
+    def piece(text, **more):
+        candidate = {"content": {"role": "model", "parts": [{"text": text}]}} | more
+        return Raw(f"data: {json.dumps({'candidates': [candidate]})}\n\n", content_type="text/event-stream")
+
+    paused = {"finishReason": "CONTINUATION", "continuationToken": "dA=="}
+    server.script = [piece("one ", **paused), piece("two", **paused), piece("", finishReason="STOP")]
+    assert yoker(*server.flags("gemini"), "-o", "text", "q").text == "one two\n"

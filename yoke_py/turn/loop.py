@@ -53,5 +53,7 @@ class Turn(Struct):
             return None
         if reply.stop_reason == "length":
             raise LimitReached("the answer was cut by length; raise --max-tokens and continue", code="length")
-        done = not reply.noted("paused") and await self.checks.hold(reply.text)
-        return reply.text if done else None
+        if reply.noted("paused"):
+            return None
+        answer = self.transcript.answer()
+        return answer if await self.checks.hold(answer) else None

@@ -98,7 +98,8 @@ class Model(Struct):
             reason = draft.raw_finish or "refusal"
             raise Rejected(f"the model did not answer ({reason}); reword the prompt", code="refusal")
         wrote = any(part.kind == "text" and "".join(part.pieces).strip() for part in draft.parts)
-        if draft.finish == "stop" and not (wrote or draft.calls):
+        resumed = isinstance(request.messages[-1], AssistantMessage) and request.messages[-1].text.strip()
+        if draft.finish == "stop" and not (wrote or draft.calls or resumed):
             raise Rejected("the model gave an empty answer; continue the session to ask again", code="empty")
 
     def _recover(self, error: YokerError, request: Request, attempt: int) -> float | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from yoke_py.stream.messages import Message, Said, Summarised, UserMessage
+from yoke_py.stream.messages import AssistantMessage, Message, Said, Summarised, UserMessage
 from yoke_py.stream.observations import Emit
 
 
@@ -24,6 +24,16 @@ class Transcript:
                 self._store(messages)
         finally:
             self._emit(*messages)
+
+    def answer(self) -> str:
+        """The last reply's text, after that of the paused replies which it resumed."""
+        pieces = [self.said[-1].text]
+        for message in reversed(self.said[:-1]):
+            if isinstance(message, AssistantMessage) and message.noted("paused"):
+                pieces.append(message.text)
+            elif not (is_summary(message) or (isinstance(message, AssistantMessage) and message.failed)):
+                break
+        return "".join(reversed(pieces))
 
 
 def is_summary(message: Said) -> bool:
