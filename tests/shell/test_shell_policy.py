@@ -9,6 +9,8 @@ import sys
 import pytest
 
 from tests.fakes import Call, FakeProvider, Reply
+from yoke_py.guard.policy import Policy
+from yoke_py.guard.sandbox.landlock import Landlock
 
 SECRET = "s3cr3t-value-0123456789"
 KEY_LINE = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQ"
@@ -214,6 +216,8 @@ def test_there_is_no_network_until_it_is_allowed(box):
             udp.recv(99, socket.MSG_DONTWAIT)
         assert failures(box.bash(*commands, flags=["--allow-net"]))[:2] == [False, True]
         assert udp.recv(99, socket.MSG_DONTWAIT) == b"bash\n"
+        if box.sandbox == "bubblewrap" or Landlock(Policy(workspace="/", home="/")).version >= 9:
+            assert failures(box.bash(connect % path, flags=["--allow-write", path])) == [False]
 
 
 def test_a_command_has_no_keys_no_capabilities_and_no_hold_on_other_processes(box):

@@ -127,6 +127,16 @@ def test_a_sandbox_is_chosen_by_running_it(auto, server):
     assert unconfined == [(False, "\n")] and (auto.root / "a").exists()
 
 
+@pytest.mark.parametrize("box", ["bubblewrap-root"], indirect=True)
+def test_a_file_that_goes_just_before_it_is_covered_stops_no_command(box):
+    netrc = box.write("~/.netrc", "")
+    late = f'case "$*" in *.netrc*) rm {netrc};; esac; exec {shutil.which("bwrap")} "$@"'
+    box.write("~/bin/bwrap", f"#!/bin/sh\n{late}\n").chmod(0o755)
+    env = {"PATH": f"{box.home}/bin:{box.env['PATH']}"}
+    assert box.bash("echo once >> log; cat log", env=env) == [(False, "once\n")]
+    assert not netrc.exists()
+
+
 def test_programs_planted_on_the_path_do_not_run_unconfined(auto):
     auto.commit({"a": ""})
     for name in ("bwrap", "git"):

@@ -4,10 +4,11 @@ The `git` tool and MCP servers use small parts of this package, so the sandboxes
 """
 
 import asyncio
+import os
 import subprocess
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from yoke_py.errors import ToolError
@@ -60,34 +61,20 @@ class Shell:
             raise ToolError("A command cannot hold a NUL character.")
         self.ready()
         children = self._children = self._children or Children()
-        policy, capture = self._guard.policy, Capture(self._guard.redact, on_output)
-        environment = child_environment(policy) | {"PWD": policy.workspace}
-        spawn: Spawn = subprocess.Popen
-        code, notes, limit = _KILLED, [], None
-        if self._sandbox:
-            confinement = self._confinement or await asyncio.to_thread(self._confine, self._sandbox, children)
-            layout = await confinement.enter()
+        capture = Capture(self._guard.redact, on_output)
+        start = partial(self._start, children, capture, timeout, stdin)
+        if not self._sandbox:
+            return await start(argv, subprocess.Popen, {})
+        confinement = self._confinement or await asyncio.to_thread(self._confine, self._sandbox, children)
+        layout = await confinement.enter()
         try:
-            if self._sandbox:
-                argv, spawn = self._sandbox.confine(argv, layout)
-                environment |= confinement.environment
-            with suppress(TimeoutError):
-                async with asyncio.timeout(timeout) as limit:
-                    code = await children.run(
-                        argv, capture.take, cwd=policy.workspace, env=environment, stdin=stdin, spawn=spawn
-                    )
-        except FileNotFoundError as error:
-            code, notes = 127, [f"{error.filename}: not found"]
+            confined, spawn = self._sandbox.confine(argv, layout)
+            finished = await start(confined, spawn, confinement.environment)
         finally:
-            if self._sandbox and (report := confinement.leave()):
-                notes.append(report)
-        if capture.size > MOST_OUTPUT:
-            code = code or _KILLED
-            notes.append(f"[Stopped after {MOST_OUTPUT >> 20} MiB of output.]")
-        output = capture.finish()
-        if notes:
-            output = "\n".join([output.removesuffix("\n"), *notes]).lstrip("\n")
-        return Finished(code, output, bool(limit and limit.expired()))
+            report = confinement.leave()
+        if _lost_a_path(confined[: -len(argv)], finished):
+            return await self.run(argv, timeout=timeout, stdin=stdin, on_output=on_output)
+        return finished._replace(output=_noted(finished.output, report))
 
     def close(self) -> None:
         if self._children:
@@ -96,6 +83,30 @@ class Shell:
             self._confinement.close()
         self._children = self._confinement = None
 
+    async def _start(
+        self,
+        children: Children,
+        capture: Capture,
+        timeout: float,
+        stdin: bytes | None,
+        argv: Sequence[str],
+        spawn: Spawn,
+        variables: dict[str, str],
+    ) -> Finished:
+        cwd = self._guard.policy.workspace
+        env = child_environment(self._guard.policy) | variables | {"PWD": cwd}
+        try:
+            async with asyncio.timeout(timeout):
+                code = await children.run(argv, capture.take, cwd=cwd, env=env, stdin=stdin, spawn=spawn)
+        except TimeoutError:
+            return Finished(_KILLED, capture.finish(), True)
+        except FileNotFoundError as error:
+            return Finished(127, f"{error.filename}: not found", False)
+        if capture.size > MOST_OUTPUT:
+            note = f"[Stopped after {MOST_OUTPUT >> 20} MiB of output.]"
+            return Finished(_KILLED, _noted(capture.finish(), note), False)
+        return Finished(code, capture.finish(), False)
+
     def _confine(self, sandbox: "Sandbox", children: Children) -> "Confinement":
         """Walks the workspace, which can take seconds, so it is called off the event loop."""
         from yoke_py.guard.sandbox.confinement import Confinement
@@ -103,3 +114,14 @@ class Shell:
         with self._surveying:
             self._confinement = self._confinement or Confinement(self._guard, sandbox, children)
             return self._confinement
+
+
+def _noted(output: str, note: str) -> str:
+    return "\n".join(filter(None, [output.removesuffix("\n"), note])) if note else output
+
+
+def _lost_a_path(options: Sequence[str], finished: Finished) -> bool:
+    """Bubblewrap starts nothing if a path to cover has just gone, as other programs' sockets often do."""
+    if finished.code != 1 or not finished.output.startswith("bwrap: ") or finished.output.count("\n") > 1:
+        return False
+    return any(word[0] == "/" and word in finished.output and not os.path.lexists(word) for word in options)

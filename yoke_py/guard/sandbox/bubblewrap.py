@@ -27,7 +27,6 @@ class Bubblewrap:
             "--die-with-parent",
             "--unshare-pid",
             "--unshare-ipc",
-            "--unshare-uts",
             "--cap-drop",
             "ALL",
         ]

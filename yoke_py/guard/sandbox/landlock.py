@@ -45,8 +45,6 @@ class Landlock:
         self.version = self._call("syscall", _CREATE_RULESET, 0, 0, 1)
         if self.version < min(_RIGHTS_BY_VERSION):  # The first could not move a file between directories.
             raise OSError("it needs Linux 5.19 or later")
-        # While the thread lives it shares the command's domain, and would let it into our memory.
-        self._call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
 
     def confine(self, argv: Sequence[str], layout: Layout) -> tuple[Sequence[str], Spawn]:
         return argv, partial(self._spawn, layout)
@@ -61,6 +59,8 @@ class Landlock:
             except BaseException as error:
                 started.set_exception(error)
 
+        # While the thread lives it shares the command's domain, and would let it into our memory.
+        self._call("prctl", _SET_DUMPABLE, 0, 0, 0, 0)
         thread = threading.Thread(target=start)
         thread.start()
         thread.join()
