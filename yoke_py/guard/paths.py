@@ -79,6 +79,9 @@ def check_path(given: str, policy: Policy, *, write: bool = False) -> str:
         raise Refused("a path cannot hold a NUL character")
     spelled = os.path.join(policy.workspace, os.path.expanduser(given))
     path = os.path.realpath(spelled)
+    # At a loop, `realpath` leaves the rest unresolved: `loop/../link` comes back as `link`.
+    if os.path.realpath(path) != path:
+        raise Refused(f"{given} goes through a loop of symlinks.")
     flag = "--allow-write" if write else "--allow-read"
     roots = (policy.workspace, *policy.allow_write, *(() if write else policy.allow_read + policy.skill_dirs))
     if not any(within(path, root) for root in roots):

@@ -1,5 +1,6 @@
 """Replaces secrets in text before the model or stdout sees it."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -21,7 +22,9 @@ def is_secret_like(value: str) -> bool:
     """Long, and no word, number, path or address: `DEBUG=true` and `KEY_FILE=/etc/key` are no secrets."""
     return (
         len(value) >= _MIN_SECRET
-        and not value.startswith(("/", "./", "~/", "$"))
+        and not value.startswith(("./", "~/", "$"))
+        # One base64 key in 64 begins with a slash.
+        and not (value.startswith("/") and os.path.lexists("/".join(value.split("/")[:2])))
         and "://" not in value
         and not value.isdigit()
     )
@@ -30,13 +33,17 @@ def is_secret_like(value: str) -> bool:
 class Redactor:
     def __init__(self, keys: Iterable[str] = (), environment: Mapping[str, str] | None = None) -> None:
         self._secrets: list[str] = []
-        self.add(key for key in keys if len(key) >= _MIN_KEY)
+        # Local servers take any key, and people give them words such as `anything`.
+        self.add(key for key in keys if len(key) >= (_MIN_KEY if any(map(str.isdigit, key)) else _MIN_SECRET))
         named = (environment or {}).items()
         self.add(value for name, value in named if is_secret_name(name) and is_secret_like(value))
 
     def add(self, secrets: Iterable[str]) -> None:
+        new = {each.strip() for each in secrets} - {""}
+        # A private key comes back line by line, with numbers or file names in between.
+        lines = {line for each in new if "\n" in each for line in re.findall(r"[\w+/=-]{32,}", each)}
         # Longest first, so that no tail is left of a secret that holds another.
-        self._secrets = sorted({*self._secrets, *(each.strip() for each in secrets)} - {""}, key=len)[::-1]
+        self._secrets = sorted({*self._secrets, *new, *lines}, key=len, reverse=True)
 
     def holds_secret(self, text: str) -> bool:
         return any(secret in text for secret in self._secrets)

@@ -1,5 +1,6 @@
 """One source's raw values, checked and typed."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -66,6 +67,8 @@ def _value(name: str, value: Any, base: str) -> Any:
     elif name == "max_turns" and isinstance(value, str) and value.isdigit():
         value = int(value)
     value = msgspec.convert(value, hint, strict=False)
+    if value == math.inf:
+        raise ValueError("give a finite number")
     if name == "plugins":
         return {
             k: _located(v, OPTIONS["with_"][1], base) if isinstance(v, str) else v for k, v in value.items()

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from io import BytesIO
+from itertools import takewhile
 
 from yoke_py.tool.output import MAX_LINES
 
@@ -37,13 +38,21 @@ def _changed_lines(before: bytes, after: bytes) -> tuple[int, bytes, bytes]:
 
 def _hunks(old: list[bytes], new: list[bytes], skipped: int) -> Iterator[bytes]:
     """`difflib.unified_diff` cannot start its count at another line, nor mark a missing final newline."""
-    for group in SequenceMatcher(None, old, new).get_grouped_opcodes(CONTEXT):
+    # Numbers stand in for the lines that both ends share, or a repeated line could use up their context.
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    sides = ([*range(head), *lines[head : len(lines) - tail], *range(-tail, 0)] for lines in (old, new))
+    for group in SequenceMatcher(None, next(sides), next(sides)).get_grouped_opcodes(CONTEXT):
         first, last = group[0], group[-1]
         yield b"@@ -%s +%s @@\n" % (_range(first[1], last[2], skipped), _range(first[3], last[4], skipped))
         for kind, old_start, old_end, new_start, new_end in group:
             yield from _marked(b" " if kind == "equal" else b"-", old[old_start:old_end])
             if kind != "equal":
                 yield from _marked(b"+", new[new_start:new_end])
+
+
+def _shared(old: list[bytes], new: list[bytes]) -> int:
+    return sum(takewhile(bool, map(bytes.__eq__, old, new)))
 
 
 def _range(start: int, end: int, skipped: int) -> bytes:

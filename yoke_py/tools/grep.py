@@ -1,6 +1,8 @@
 """Searching files in linear time and bounded memory."""
 
 import os
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -8,6 +10,7 @@ import re2
 
 from yoke_py.errors import ToolError
 from yoke_py.guard.paths import shown
+from yoke_py.stream.messages import well_formed
 from yoke_py.tool.context import ToolContext
 from yoke_py.tool.output import MAX_BYTES, NOTE_ROOM
 
@@ -16,15 +19,16 @@ CHUNK = 2**18
 WIDTH = 400
 _MARGIN = 8192
 """Kept around a match in a long line, so that a secret there is whole when it is redacted."""
+_FULL = CHUNK - len(BOM_UTF8)
+_QUIETLY = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
+_ANCHORS = {r"\A": "^", r"\z": "$", r"\Z": "$"}
 
 
 def grep(pattern: str, case_sensitive: bool, paths: Iterable[str], context: ToolContext) -> str:
     regex = _compiled(pattern, case_sensitive)
     lines: list[str] = []
     room = MAX_BYTES - NOTE_ROOM
-    for path in paths:
-        if context.cancelled.is_set():
-            break
+    for path in _candidates(regex, paths, context):
         for number, text in _matches(regex, path, context):
             line = f"{shown(path, context.guard.policy)}:{number}:{text}"
             if len(lines) == MAX_MATCHES or (room := room - len(line.encode(errors="replace")) - 1) < 0:
@@ -37,11 +41,42 @@ def _compiled(pattern: str, case_sensitive: bool) -> Any:
     options = re2.Options()
     options.log_errors, options.case_sensitive = False, case_sensitive
     options.never_nl = options.never_capture = True
+    # Many lines are searched at once, and a pattern is about one.
+    pattern = re.sub(r"\\.", lambda escape: _ANCHORS.get(escape[0], escape[0]), well_formed(pattern))
     try:
         return re2.compile(f"(?m){pattern}".encode(), options)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
         raise ToolError(f"Invalid pattern: {cause}. RE2 has no look-around or back-references.") from None
+
+
+def _candidates(regex: Any, paths: Iterable[str], context: ToolContext) -> Iterator[str]:
+    """Most files are small and hold no match. Many at once are ruled out for the price of one call of re2."""
+    batch: dict[str, bytes] = {}
+    size = 0
+    for path in paths:
+        try:
+            fd = os.open(path, _QUIETLY)
+            try:
+                head = os.read(fd, CHUNK)
+            finally:
+                os.close(fd)
+        except OSError:
+            continue
+        if b"\0" not in head:
+            batch[path] = head.removeprefix(BOM_UTF8)
+        if (size := size + len(head) + 1000) >= CHUNK:
+            yield from _promising(regex, batch)
+            batch, size = {}, 0
+            if context.cancelled.is_set():
+                return
+    yield from _promising(regex, batch)
+
+
+def _promising(regex: Any, heads: dict[str, bytes]) -> list[str]:
+    """The files that match, and those of which only the start was read."""
+    hit = regex.search(_unix(b"\n".join(heads.values())))
+    return [path for path, head in heads.items() if len(head) >= _FULL or (hit and regex.search(_unix(head)))]
 
 
 def _matches(regex: Any, path: str, context: ToolContext) -> Iterator[tuple[int, str]]:
@@ -65,14 +100,14 @@ def _matches(regex: Any, path: str, context: ToolContext) -> Iterator[tuple[int,
 def _chunks(path: str, context: ToolContext) -> Iterator[bytes]:
     """Whole lines, but for a line longer than a chunk, which comes in overlapping pieces."""
     try:
-        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+        fd = os.open(path, _QUIETLY)
     except OSError:
         return
     try:
         if b"\0" in (data := os.read(fd, CHUNK)):
             return
-        data = data.removeprefix(b"\xef\xbb\xbf")
-        while len(data) >= CHUNK - 3 and not context.cancelled.is_set():
+        data = data.removeprefix(BOM_UTF8)
+        while len(data) >= _FULL and not context.cancelled.is_set():
             end = data.rfind(b"\n") + 1
             if b"\0" in data:  # Binary after all, or the holes of a sparse file.
                 return

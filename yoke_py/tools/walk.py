@@ -11,54 +11,57 @@ import rignore
 
 from yoke_py.errors import ToolError
 from yoke_py.guard.paths import hidden_entry, hidden_part, hidden_places, shown, within
+from yoke_py.stream.messages import well_formed
 from yoke_py.tool.context import ToolContext
 
+Entry = os.DirEntry[str]
 MAX_RULES = 2**20
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": ")"}
 
 
-def walk(root: str, context: ToolContext, glob: str, depth: int | None) -> Iterator[os.DirEntry[str]]:
+def walk(root: str, context: ToolContext, glob: str, depth: int | None) -> Iterator[Entry]:
     """What lies below a directory. Symlinks are listed and never followed."""
     policy = context.guard.policy
     wanted, start = _matcher(glob), len(root.rstrip("/")) + 1
-    for entry in _Tree(context).below(root, depth):
-        if not wanted or wanted(entry.path[start:]) or wanted(shown(entry.path, policy)):
-            yield entry
+    entries = _Tree(root, depth, context).entries()
+    if not wanted:
+        return entries
+    return (each for each in entries if wanted(each.path[start:]) or wanted(shown(each.path, policy)))
 
 
 class _Tree:
-    """rignore says what git ignores, and `os.scandir` what kind each entry is, which saves a stat of each."""
+    """rignore says what git ignores, and `os.scandir` what kind each entry is, which saves a stat of each.
 
-    def __init__(self, context: ToolContext) -> None:
+    Where rignore cannot be let in, the walk goes on without it, and nothing there is ignored.
+    """
+
+    def __init__(self, root: str, depth: int | None, context: ToolContext) -> None:
+        self._root, self._depth = root, depth
         self._policy, self._cancelled = context.guard.policy, context.cancelled
-        self._places, self._hidden = set(hidden_places(self._policy)), set[str]()
-        self._listed: dict[str, os.DirEntry[str]] = {}
-        self._found: list[os.DirEntry[str]] = []
-        self._unruly: list[str] = []
-        self._ignoring = True
+        self._suspects, self._hidden = set(hidden_places(self._policy)), set[str]()
+        self._listed: dict[str, Entry] = {}
+        self._found: list[Entry] = []
+        self._by_hand: list[Entry] = []
 
-    def below(self, root: str, depth: int | None) -> Iterator[os.DirEntry[str]]:
-        above = [root, *map(str, pathlib.PurePath(root).parents)]
-        yield from self._walked(root, depth, above, ignoring=not any(map(_has_unruly_rules, above)))
-        while self._unruly:
-            top = self._unruly.pop()
-            yield from self._walked(top, depth and depth - top[len(root) :].count("/"), [], ignoring=False)
+    def entries(self) -> Iterator[Entry]:
+        above = [self._root, *map(str, pathlib.PurePath(self._root).parents)]
+        if _is_garbled(self._root) or any(map(_has_unruly_rules, above)):
+            self._by_hand += self._children(self._root)
+        elif self._enter(self._root):
+            yield from self._not_ignored(any(os.path.lexists(f"{each}/.git") for each in above))
+        while self._by_hand:
+            if self._take(entry := self._by_hand.pop()):
+                self._by_hand += self._children(entry.path)
+        yield from self._found
 
-    def _walked(
-        self, top: str, depth: int | None, above: list[str], *, ignoring: bool
-    ) -> Iterator[os.DirEntry[str]]:
-        self._ignoring = ignoring
-        # Within a repository, the rules of the directories above its root do not count.
-        in_repository = any(os.path.lexists(f"{each}/.git") for each in above)
-        self._list(top)
+    def _not_ignored(self, in_repository: bool) -> Iterator[Entry]:
         walker = rignore.walk(
-            pathlib.Path(top),
+            pathlib.Path(self._root),
             ignore_hidden=False,
             read_ignore_files=False,
-            read_git_ignore=ignoring,
+            # Rules from above count within a repository, and only as far as its root.
             read_parents_ignores=in_repository,
             require_git=in_repository,
-            max_depth=depth,
             should_exclude_entry=self._visit,
         )
         more = True
@@ -68,43 +71,62 @@ class _Tree:
             yield from self._found
             self._found = []
 
-    def _visit(self, given: pathlib.Path) -> bool:
-        """Takes note of an entry that git does not ignore. True keeps the walker out of it."""
-        path = str(given)
-        if not (entry := self._listed.pop(path, None)) or entry.name.lower() == ".git":
-            return True
-        if self._is_hidden(path):
+    def _visit(self, path: pathlib.Path) -> bool:
+        """Called for each entry that git does not ignore. True keeps rignore out of it."""
+        entry = self._listed.pop(str(path), None)
+        return not (entry and self._take(entry) and self._enter(entry.path))
+
+    def _take(self, entry: Entry) -> bool:
+        """Notes the entry unless it is hidden, and says whether to go into it."""
+        path, policy = entry.path, self._policy
+        # The whole rule is slow, so it is asked only about the few entries that it could hide.
+        if (path in self._suspects or hidden_entry(path)) and hidden_part(path, policy):
             self._hidden.add(path)
-            if not any(within(each, path) for each in self._policy.allow_read + self._policy.allow_write):
-                return True
+            if not any(within(each, path) for each in policy.allow_read + policy.allow_write):
+                return False
         else:
             self._found.append(entry)
         if not entry.is_dir(follow_symlinks=False) or self._cancelled.is_set():
-            return True
-        if self._ignoring and _has_unruly_rules(path):
-            self._unruly.append(path)
-            return True
-        self._list(path)
-        return False
+            return False
+        return self._depth is None or path.count("/", len(self._root.rstrip("/"))) < self._depth
 
-    def _is_hidden(self, path: str) -> bool:
-        # The whole rule is slow, so it is asked only about the few entries that it could hide.
-        parent = path.rpartition("/")[0]
-        suspect = parent in self._hidden or parent == self._policy.home or path in self._places
-        return (suspect or hidden_entry(path)) and hidden_part(path, self._policy) is not None
+    def _enter(self, directory: str) -> bool:
+        """Whether rignore may. It reads the rules of each directory in there, even of those it skips."""
+        children = self._children(directory)
+        if any(_has_unruly_rules(each.path) for each in children if each.is_dir(follow_symlinks=False)):
+            self._by_hand += children
+            return False
+        for entry in children:
+            if not entry.name.isascii() and _is_garbled(entry.name):
+                self._by_hand.append(entry)
+            else:
+                self._listed[entry.path] = entry
+        return True
 
-    def _list(self, directory: str) -> None:
-        with suppress(OSError), os.scandir(directory) as entries:
-            self._listed.update({entry.path: entry for entry in entries})
+    def _children(self, directory: str) -> list[Entry]:
+        try:
+            children = [entry for entry in os.scandir(directory) if entry.name != ".git"]
+        except OSError:
+            return []
+        if directory in self._hidden or directory == self._policy.home:
+            self._suspects.update(entry.path for entry in children)
+        return children
+
+
+def _is_garbled(name: str) -> bool:
+    """rignore gives U+FFFD for each byte of a name that is not UTF-8, so it cannot be told from others."""
+    return "\ufffd" in well_formed(name)
 
 
 def _has_unruly_rules(directory: str) -> bool:
-    """rignore reads a `.gitignore` to its end, even one that is a link to /dev/zero. Git follows no link."""
+    """rignore reads a `.gitignore` to its end, even one that is a link to /dev/zero or into /proc."""
     try:
-        status = os.lstat(f"{directory}/.gitignore")
+        status = os.stat(path := f"{directory}/.gitignore")
     except OSError:
         return False
-    return not stat.S_ISREG(status.st_mode) or status.st_size > MAX_RULES
+    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_RULES:
+        return True
+    return not status.st_size and os.path.islink(path)
 
 
 def _matcher(glob: str) -> Callable[[str], object] | None:
@@ -128,4 +150,4 @@ def _matcher(glob: str) -> Callable[[str], object] | None:
         compiled = re2.compile(f"(?:{''.join(parts)})".encode(), options)
     except re2.error:
         raise ToolError(f"{glob!r} is not a valid glob. Try one like *.py or src/**/*.{{ts,tsx}}.") from None
-    return lambda path: compiled.fullmatch(os.fsencode(path))
+    return lambda path: compiled.fullmatch(well_formed(path).encode())
