@@ -50,8 +50,8 @@ async def load_extras(settings: Settings, guard: Guard, stack: AsyncExitStack) -
     except UsageError as error:
         error.args = (guard.redact(well_formed(str(error))),)
         raise
-    for warning in extras.warnings:
-        warning.message = guard.redact(well_formed(warning.message))
+    once = {guard.redact(well_formed(each.message)): each.code for each in extras.warnings}
+    extras.warnings = [WarningLine(code, message) for message, code in once.items()]
     return extras
 
 

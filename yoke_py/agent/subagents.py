@@ -4,9 +4,11 @@ from msgspec.structs import replace
 
 from yoke_py.agent import grants, prompts
 from yoke_py.agent.assembly import Assembly, choose_model
+from yoke_py.agent.choice import named_vendor
 from yoke_py.errors import Refused, ToolError
 from yoke_py.extensions.kinds import named
 from yoke_py.settings.layers import with_options
+from yoke_py.settings.options import Settings
 from yoke_py.stream.messages import Message, TextBlock, ToolCall, UserMessage, now
 from yoke_py.stream.observations import Line
 from yoke_py.stream.spending import Spent, spending
@@ -32,7 +34,7 @@ async def run_subagent(parent: Assembly, spent: list[Spent], prompt: str, name: 
     if definition:
         names = grants.defined(definition, names, [tool.name for tool in extras.tools], emit, narrow=True)
         if definition.model:
-            chosen = await choose_model(bench, with_options(settings, {"model": definition.model}), None, ())
+            chosen = await choose_model(bench, _with_model(parent, definition.model), None, ())
     lineage = (*parent.lineage, label)
     names = [each for each in names if each != "agent" or len(lineage) < MAX_DEPTH]
     grant = await grants.grant(names, settings, extras, bench.services, chosen.provider)
@@ -47,6 +49,20 @@ async def run_subagent(parent: Assembly, spent: list[Spent], prompt: str, name: 
         ).run()
     finally:
         spent += spending(transcript.said)
+
+
+def _with_model(parent: Assembly, model: str) -> Settings:
+    settings = with_options(parent.settings, {"model": model})
+    vendor = named_vendor(settings) if "/" in model else None
+    if not vendor or vendor.name == parent.chosen.provider.identity.provider:
+        return settings
+    # Another provider's key must not go to the parent's endpoint, nor the parent's key to that provider.
+    own = [
+        name
+        for name in ("base_url", "api", "key_env")
+        if (at := settings.layer_of(name)) and at.kind != "file"
+    ]
+    return with_options(settings, dict.fromkeys(own))
 
 
 async def _nobody(call: ToolCall) -> bool:

@@ -3,13 +3,9 @@
 import re
 from typing import Any, NamedTuple
 
-import yaml
-
 MAX_FRONT_MATTER = 2**14
-"""libyaml's composer recurses on the C stack, so nesting must be bounded before it runs."""
+"""Older libyaml has no limit on nesting, and the C loader recurses."""
 MAX_DESCRIPTION = 1024
-# The base loader keeps every scalar a string: `name: 2024` and `description: no` mean what they say.
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NOTHING = (None, "", "~", "null", "Null", "NULL")
 _OPENING = re.compile(r"\s*---[^\S\n]*\n")
 _CLOSING = re.compile(r"\n(?:---|\.\.\.)[^\S\n]*(?:\n|\Z)")
@@ -58,10 +54,29 @@ def parse(text: str) -> Document:
 def _loaded(source: str, first_line: int) -> Any:
     if len(source) > MAX_FRONT_MATTER:
         raise ValueError(f"the front matter is over {MAX_FRONT_MATTER >> 10} KiB")
-    failures = []
-    for form in (str, _prose_as_blocks):
+    return simple_fields(source) or _yaml(source, first_line)
+
+
+def simple_fields(source: str) -> dict[str, str] | None:
+    """What YAML makes of lines that use none of its syntax. Most files are so, and its import is 17 ms."""
+    fields = {}
+    for line in source.split("\n"):
+        key, _, value = line.rstrip(" ").partition(": ")
+        plain = value[:1].isalnum() and ": " not in f"{value} " and " #" not in value
+        if not (plain and line.isprintable() and len(key) < 100 and key.replace("-", "_").isidentifier()):
+            return None
+        fields[key] = value
+    return fields
+
+
+def _yaml(source: str, first_line: int) -> Any:
+    import yaml
+
+    # The base loader keeps every scalar a string: `name: 2024` and `description: no` mean what they say.
+    loader, failures = getattr(yaml, "CBaseLoader", yaml.BaseLoader), []
+    for form in (str, _mended):
         try:
-            return yaml.load(form(source), _LOADER)
+            return yaml.load(form(source), loader)
         except yaml.YAMLError as error:
             failures.append(error)
         except RecursionError:
@@ -72,6 +87,7 @@ def _loaded(source: str, first_line: int) -> Any:
     raise ValueError(f"the front matter is not YAML: {str(first).splitlines()[0]}")
 
 
-def _prose_as_blocks(source: str) -> str:
+def _mended(source: str) -> str:
     """`description: Use when: ...` is not YAML, but other harnesses take it and published files have it."""
-    return re.sub(r"(?m)^(description|argument-hint): +(?=[^\s\"'|>])", r"\1: >-\n ", source)
+    prose = r"""(?m)^(description|argument-hint): +(?=[^\s"'|>]|"[^"\n\\]*" +[^\s#])"""
+    return re.sub(prose, r"\1: >-\n ", source.replace("\N{NO-BREAK SPACE}", " "))

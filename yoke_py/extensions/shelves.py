@@ -48,7 +48,8 @@ def _definition(path: str, shelf: Shelf, warn: Warn) -> AgentDefinition:
     definition = read_definition(path, shelf.namespace, trusted=shelf.fence is None)
     if definition.trusted or not definition.model:
         return definition
-    warn(WarningLine("untrusted", f"{path} cannot pick a model until you run yoker trust in its repository"))
+    message = f"{os.path.realpath(path)} cannot pick a model until you run yoker trust in its repository"
+    warn(WarningLine("untrusted", message))
     return definition._replace(model=None)
 
 

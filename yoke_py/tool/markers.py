@@ -95,7 +95,9 @@ def _fields_guarded(value: Any, hint: Any, guard: Guard) -> Any:
         return type(value)(_fields_guarded(item, hint, guard) for item in value)
     kind: Any = type(value)
     fields = {name: guarded(getattr(value, name), each, guard) for name, each in _field_hints(kind).items()}
-    changes = {name: item for name, item in fields.items() if item != getattr(value, name)}
+    # msgspec leaves a dataclass's defaults on its class, where neither `vars` nor its own encoder finds them.
+    own = getattr(value, "__dict__", fields)
+    changes = {name: item for name, item in fields.items() if name not in own or item != getattr(value, name)}
     return _replaced(value, changes) if changes else value
 
 

@@ -71,8 +71,9 @@ def _entries(text: str) -> dict[str, dict[str, Any]]:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found:
             raise ValueError(f"the key {key} stands twice")
+        found[key] = value
     return found
 
 
