@@ -51,6 +51,15 @@ def test_every_spelling_of_an_inside_path_is_read(yoker):
     assert texts(yoker.calls(*map(read, paths))) == ["1\tfine"] * 5
 
 
+def test_a_loaded_skill_can_be_read_and_not_changed(yoker):
+    yoker.write("~/skills/pdf/SKILL.md", "---\nname: pdf\ndescription: PDFs\n---\nSee notes.md")
+    notes, hidden = (yoker.write(f"~/skills/pdf/{name}", "fine") for name in ("notes.md", ".env"))
+    calls = [read(notes), read(hidden), edit(notes, "fine", "x")]
+    first, *refused = yoker.calls(*calls, flags=[*FILES, "--skills", yoker.home / "skills"]).results
+    assert first == (False, "1\tfine")
+    assert [failed for failed, _ in refused] == [True, True]
+
+
 def test_a_symlink_loop_is_no_way_out(yoker):
     yoker.write("~/a.txt", "hush")
     (yoker.workspace / "loop").symlink_to("loop")

@@ -102,6 +102,13 @@ def test_listing_and_search_leave_out_what_git_does(yoker):
     assert (below, named) == ("src/sub/made.py:1:needle", "build/a:1:needle")
 
 
+def test_many_ignored_matches_do_not_crowd_out_the_rest(yoker):
+    yoker.write(".gitignore", "*.log\n")
+    for name in (*(f"a/{number}.log" for number in range(300)), "a/0.txt", "z.txt"):
+        yoker.write(name, "needle")
+    assert texts(yoker.calls(search("needle"))) == ["a/0.txt:1:needle\nz.txt:1:needle"]
+
+
 def test_a_gitignore_that_never_ends_is_not_read(yoker):
     yoker.write("sub/deep/a.txt", "needle")
     yoker.write("other/b.txt", "needle")

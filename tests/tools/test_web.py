@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import socket
+import ssl
 import threading
 import zlib
 from contextlib import suppress
@@ -12,6 +13,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import trustme
 
 from tests.fakes import Call, FakeProvider, Raw, Reply
 from tests.tools.turns import details, errors, fetch, texts, with_peak
@@ -135,6 +137,18 @@ def test_private_addresses_need_allow_host(yoker, site):
     assert site.connections == 0
     [text] = texts(yoker.calls(fetch(urls[1]), flags=["--tools", "web_fetch", "--allow-host", "localhost"]))
     assert "# Head" in text
+
+
+def test_https_to_a_looked_up_address_checks_the_certificate(yoker):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("localhost").configure_cert(tls)
+    bundle = yoker.write("~/ca.crt", authority.cert_pem.bytes())
+    with FakeProvider(tls=tls) as site:
+        site.routes["/"] = html("<p>safe")
+        call = fetch(f"https://localhost:{site.port}/")
+        flags = ["--tools", "web_fetch", "--allow-host", "127.0.0.1,::1"]
+        assert "certificate" in errors(yoker.calls(call, flags=flags))[0]
+        assert texts(yoker.calls(call, flags=flags, env={"SSL_CERT_FILE": str(bundle)})) == ["safe"]
 
 
 def test_the_providers_open_connection_is_no_way_in(yoker, server):

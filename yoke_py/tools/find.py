@@ -1,6 +1,7 @@
 """Looking through a tree."""
 
 import os
+from functools import partial
 from typing import Annotated
 
 from yoke_py.errors import ToolError
@@ -48,18 +49,16 @@ def search(
     case_sensitive: bool = False,
 ) -> str:
     """Search the text of files. Gives file:line:text."""
-    from yoke_py.tools.grep import grep
-    from yoke_py.tools.walk import walk
+    from yoke_py.tools.grep import candidates, compiled, grep
+    from yoke_py.tools.walk import sifted_files
 
     if not pattern:
         raise ToolError("Give a pattern. To list files, use list_files.")
+    regex = compiled(pattern, case_sensitive)
     if _is_directory(path, context):
-        found = walk(path, context, include, None)
-        files = sorted(entry.path for entry in found if entry.is_file(follow_symlinks=False))
-    else:
-        open_regular(path, shown(path, context.guard.policy)).close()
-        files = [path]
-    return grep(pattern, case_sensitive, files, context)
+        return grep(regex, sifted_files(path, context, include, partial(candidates, regex, context)), context)
+    open_regular(path, shown(path, context.guard.policy)).close()
+    return grep(regex, [path], context)
 
 
 def _is_directory(path: str, context: ToolContext) -> bool:

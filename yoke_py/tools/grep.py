@@ -20,15 +20,18 @@ WIDTH = 400
 _MARGIN = 8192
 """Kept around a match in a long line, so that a secret there is whole when it is redacted."""
 _FULL = CHUNK - len(BOM_UTF8)
+_BATCH = 2**15
+"""Larger batches make the allocator give pages back and fault them in again."""
 _QUIETLY = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
 _ANCHORS = {r"\A": "^", r"\z": "$", r"\Z": "$"}
 
 
-def grep(pattern: str, case_sensitive: bool, paths: Iterable[str], context: ToolContext) -> str:
-    regex = _compiled(pattern, case_sensitive)
+def grep(regex: Any, paths: Iterable[str], context: ToolContext) -> str:
     lines: list[str] = []
     room = MAX_BYTES - NOTE_ROOM
-    for path in _candidates(regex, paths, context):
+    for path in paths:
+        if context.cancelled.is_set():
+            break
         for number, text in _matches(regex, path, context):
             line = f"{shown(path, context.guard.policy)}:{number}:{text}"
             if len(lines) == MAX_MATCHES or (room := room - len(line.encode(errors="replace")) - 1) < 0:
@@ -37,7 +40,7 @@ def grep(pattern: str, case_sensitive: bool, paths: Iterable[str], context: Tool
     return "\n".join(lines) or "No matches."
 
 
-def _compiled(pattern: str, case_sensitive: bool) -> Any:
+def compiled(pattern: str, case_sensitive: bool) -> Any:
     options = re2.Options()
     options.log_errors, options.case_sensitive = False, case_sensitive
     options.never_nl = options.never_capture = True
@@ -50,22 +53,23 @@ def _compiled(pattern: str, case_sensitive: bool) -> Any:
         raise ToolError(f"Invalid pattern: {cause}. RE2 has no look-around or back-references.") from None
 
 
-def _candidates(regex: Any, paths: Iterable[str], context: ToolContext) -> Iterator[str]:
+def candidates(regex: Any, context: ToolContext, paths: Iterable[str]) -> Iterator[str]:
     """Most files are small and hold no match. Many at once are ruled out for the price of one call of re2."""
     batch: dict[str, bytes] = {}
-    size = 0
+    # `os.read` would map and unmap a whole chunk for each small file, which takes longer than reading it.
+    size, buffer = 0, memoryview(bytearray(CHUNK))
     for path in paths:
         try:
             fd = os.open(path, _QUIETLY)
             try:
-                head = os.read(fd, CHUNK)
+                head = buffer[: os.readv(fd, [buffer])].tobytes()
             finally:
                 os.close(fd)
         except OSError:
             continue
         if b"\0" not in head:
             batch[path] = head.removeprefix(BOM_UTF8)
-        if (size := size + len(head) + 1000) >= CHUNK:
+        if (size := size + len(head) + 500) >= _BATCH:
             yield from _promising(regex, batch)
             batch, size = {}, 0
             if context.cancelled.is_set():

@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 import rignore
 
@@ -21,11 +22,30 @@ _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(
 
 def walk(root: str, context: ToolContext, glob: str, depth: int | None) -> Iterator[Entry]:
     """What lies below a directory. Symlinks are listed and never followed."""
-    policy = context.guard.policy
-    wanted, start = _matcher(glob), len(root.rstrip("/")) + 1
-    entries = _Tree(root, depth, context).entries()
-    if not wanted:
+    return _matching(_Tree(root, context, depth=depth).entries(), root, glob, context)
+
+
+def sifted_files(
+    root: str, context: ToolContext, glob: str, sift: Callable[[list[str]], Iterator[str]]
+) -> Iterator[str]:
+    """The files of `walk`, in order, that `sift` lets through. It also sees some that git ignores.
+
+    Asking rignore about a file costs as much as searching it, so only those that get through are asked about.
+    """
+    entries = _matching(_Tree(root, context, files_unjudged=True).entries(), root, glob, context)
+    passed = sift(sorted(entry.path for entry in entries if entry.is_file(follow_symlinks=False)))
+    size = 200
+    while batch := list(islice(passed, size)):
+        ways = {str(each) for path in batch for each in pathlib.PurePath(path).parents}
+        kept = {entry.path for entry in _Tree(root, context, only={*batch, *ways}).entries()}
+        yield from filter(kept.__contains__, batch)
+        size *= 4
+
+
+def _matching(entries: Iterator[Entry], root: str, glob: str, context: ToolContext) -> Iterator[Entry]:
+    if not glob:
         return entries
+    wanted, start, policy = _matcher(glob), len(root.rstrip("/")) + 1, context.guard.policy
     return (each for each in entries if wanted(each.path[start:]) or wanted(shown(each.path, policy)))
 
 
@@ -35,8 +55,16 @@ class _Tree:
     Where rignore cannot be let in, the walk goes on without it, and nothing there is ignored.
     """
 
-    def __init__(self, root: str, depth: int | None, context: ToolContext) -> None:
-        self._root, self._depth = root, depth
+    def __init__(
+        self,
+        root: str,
+        context: ToolContext,
+        *,
+        depth: int | None = None,
+        files_unjudged: bool = False,
+        only: set[str] | None = None,
+    ) -> None:
+        self._root, self._depth, self._files_unjudged, self._only = root, depth, files_unjudged, only
         self._policy, self._cancelled = context.guard.policy, context.cancelled
         self._suspects, self._hidden = set(hidden_places(self._policy)), set[str]()
         self._listed: dict[str, Entry] = {}
@@ -62,6 +90,8 @@ class _Tree:
             # Rules from above count within a repository, and only as far as its root.
             read_parents_ignores=in_repository,
             require_git=in_repository,
+            # Given a glob to keep, rignore drops the files that do not match it, and no directory.
+            overrides=["/.git/none"] if self._files_unjudged else None,
             should_exclude_entry=self._visit,
         )
         more = True
@@ -79,6 +109,8 @@ class _Tree:
     def _take(self, entry: Entry) -> bool:
         """Notes the entry unless it is hidden, and says whether to go into it."""
         path, policy = entry.path, self._policy
+        if self._only and path not in self._only:
+            return False
         # The whole rule is slow, so it is asked only about the few entries that it could hide.
         if (path in self._suspects or hidden_entry(path)) and hidden_part(path, policy):
             self._hidden.add(path)
@@ -97,7 +129,9 @@ class _Tree:
             self._by_hand += children
             return False
         for entry in children:
-            if not entry.name.isascii() and _is_garbled(entry.name):
+            if self._files_unjudged and not entry.is_dir(follow_symlinks=False):
+                self._take(entry)
+            elif not entry.name.isascii() and _is_garbled(entry.name):
                 self._by_hand.append(entry)
             else:
                 self._listed[entry.path] = entry
@@ -129,10 +163,8 @@ def _has_unruly_rules(directory: str) -> bool:
     return not status.st_size and os.path.islink(path)
 
 
-def _matcher(glob: str) -> Callable[[str], object] | None:
+def _matcher(glob: str) -> Callable[[str], object]:
     """As in `.gitignore`, a glob with no slash matches a name at any depth."""
-    if not glob:
-        return None
     import re2
 
     parts, braces = ["" if "/" in glob else "(?:.*/)?"], 0
