@@ -22,5 +22,5 @@ def command() -> None:
     settings = resolve({"no_project": True})
     try:
         Stopper().run(lambda: set_up(settings))
-    except (EOFError, Aborted):
-        raise Aborted("stopped; nothing was saved") from None
+    except (EOFError, Aborted) as error:
+        raise Aborted("stopped; nothing was saved", signal=getattr(error, "exit_code", 130) - 128) from None

@@ -27,6 +27,8 @@ class Stopper:
 
     def run(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
         """Raises the reason, if the work was stopped."""
+        if early := self.reason:  # Python drops an exception that is raised in an import's finalizer.
+            raise early
         loop = asyncio.new_event_loop()
         # A signal that lands on another thread must still wake the loop.
         loop.add_signal_handler(signal.SIGUSR2, lambda: None)
@@ -45,6 +47,7 @@ class Stopper:
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         reason = Aborted(f"stopped by {signal.Signals(number).name}", signal=number)
         if self._task is None:
+            self.reason = reason
             raise reason
         if self.reason is None:
             signal.signal(signal.SIGALRM, lambda *_: os._exit(reason.exit_code))

@@ -8,6 +8,7 @@ import msgspec
 
 from yoke_py.errors import Unavailable, YokerError
 from yoke_py.providers.endpoint import Endpoint
+from yoke_py.stream.values import MAX_INNER_DEPTH, is_deeper
 
 T = TypeVar("T")
 MAX_EVENT = 64 * 2**20
@@ -83,6 +84,8 @@ class Framer:
 
 
 def decode(decoder: msgspec.json.Decoder[T], payload: bytes) -> T:
+    if len(payload) > 2 * MAX_INNER_DEPTH and is_deeper(payload, MAX_INNER_DEPTH):
+        raise _garbled(ValueError(f"an event is nested more than {MAX_INNER_DEPTH} deep"))
     try:
         try:
             return decoder.decode(payload)

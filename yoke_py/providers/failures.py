@@ -49,7 +49,7 @@ _FIXES = [
 def from_response(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: bytes) -> YokerError:
     try:
         error = loads(body)
-    except (ValueError, RecursionError):
+    except ValueError:
         page = body.decode(errors="replace")
         title = re.search(r"(?is)<title>([^<]*)", page)
         error = title[1] if title else re.sub(r"<[^<>]*>", " ", page)

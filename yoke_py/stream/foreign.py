@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from yoke_py.stream.messages import Json, Message, Usage
-from yoke_py.stream.values import loads
+from yoke_py.stream.values import MAX_DEPTH, MAX_INNER_DEPTH, is_deeper, loads
 
 ROLES = {
     "system": "system",
@@ -48,8 +48,8 @@ def parse_arguments(written: Any) -> tuple[Json, str | None]:
     value = written
     if isinstance(written, str):
         try:
-            value = loads(written) if written.strip() else None
-        except (ValueError, RecursionError):
+            value = loads(written, MAX_INNER_DEPTH) if written.strip() else None
+        except ValueError:
             return {}, written
     if value is None or isinstance(value, dict):
         return value or {}, None
@@ -62,6 +62,8 @@ def _typed(fields: Json) -> Message:
         fields["timestamp"] = _timestamp(fields.get("timestamp") or 0)
     message: Message = msgspec.convert(fields, Message)
     message.__dict__["line"] = msgspec.json.encode({"role": None} | fields)
+    if is_deeper(message.line, MAX_DEPTH):
+        raise ValueError(f"nested more than {MAX_DEPTH} deep in full form")
     return message
 
 

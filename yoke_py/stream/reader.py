@@ -20,7 +20,7 @@ from yoke_py.stream.observations import (
     WarningLine,
 )
 from yoke_py.stream.runs import Run, Runs
-from yoke_py.stream.values import Broken, Torn, Value, loads, values
+from yoke_py.stream.values import Broken, Torn, Value, loads, values, without_stubs
 
 MAX_INPUT = 256 * 2**20
 _OBSERVATIONS = {kind.__struct_config__.tag: kind for kind in Observation.__args__}
@@ -189,7 +189,8 @@ def _is_context(data: bytes) -> bool:
 def _begins_like_context(head: bytes) -> bool:
     opening = rf'"role"\s*:\s*"(?i:{"|".join(ROLES)})"|"type"\s*:\s*"(?:tools|agent_start|turn_start)"'
     pattern = rf'(?:\{{[^\[\]{{}}]*"messages"\s*:\s*)?\[?\s*\{{\s*(?:{opening})'
-    return bool(re.match(pattern, head.decode(errors="replace")))
+    text = head.decode(errors="replace")
+    return bool(re.match(pattern, text) or re.match(pattern, without_stubs(text)))
 
 
 def _is_ours(data: Any) -> bool:

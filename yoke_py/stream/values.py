@@ -1,9 +1,10 @@
 """Cuts bytes into JSON values, however they were laid out, and tells a torn line from a bad one."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, dropwhile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -12,6 +13,8 @@ from yoke_py.errors import InputError
 from yoke_py.stream.messages import Message, well_formed
 
 MAX_DEPTH = 200
+MAX_INNER_DEPTH = 180
+"""For what a provider sends. It ends up inside a line, which must still be readable."""
 RUN_OPENERS = ('{"type":"tools"', '{"type":"agent_start"', '{"type":"error"', '{"role":"system"')
 
 _decode = msgspec.json.Decoder().decode
@@ -54,21 +57,27 @@ def values(data: bytes, number: int = 1) -> Iterator[Value | Torn]:
         start, number = end, number + 1
 
 
-def loads(data: bytes | str) -> Any:
+def loads(data: bytes | str, depth: int = MAX_DEPTH) -> Any:
     """One JSON value. msgspec rejects the escape of a lone surrogate, which here becomes U+FFFD."""
+    if is_deeper(data.encode(errors="replace") if isinstance(data, str) else data, depth):
+        raise ValueError(f"nested more than {depth} deep")
     try:
         return _decode(data)
     except ValueError:
-        return mended(json.loads(data, parse_constant=_no_constant))
+        return mended(json.loads(data, parse_constant=_no_constant, parse_float=_finite))
 
 
 def check_depth(data: bytes, number: int) -> None:
-    if data.count(b"[") + data.count(b"{") <= MAX_DEPTH:
-        return
+    if is_deeper(data, MAX_DEPTH):
+        raise _too_deep(number)
+
+
+def is_deeper(data: bytes, limit: int) -> bool:
+    if data.count(b"[") + data.count(b"{") <= limit:
+        return False
     structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
     brackets = b"".join(structure.split(b'"')[::2])
-    if any(depth > MAX_DEPTH for depth in accumulate(1 if byte in b"[{" else -1 for byte in brackets)):
-        raise _too_deep(number)
+    return any(depth > limit for depth in accumulate(1 if byte in b"[{" else -1 for byte in brackets))
 
 
 def _decode_line(line: bytes) -> Any:
@@ -83,7 +92,7 @@ def _decode_line(line: bytes) -> Any:
 
 
 def _laid_out(text: str, number: int) -> Iterator[Value | Torn]:
-    decoder = json.JSONDecoder(parse_constant=_no_constant)
+    decoder = json.JSONDecoder(parse_constant=_no_constant, parse_float=_finite)
     filled = re.compile(r"[^\s\ufeff]")
     end = counted = 0
     while found := filled.search(text, end):
@@ -112,16 +121,36 @@ def _end_of_torn(text: str, start: int, number: int, error: ValueError) -> int:
     """Where the torn line at `start` ends. If it is not one, say what is wrong with it."""
     end = text.find("\n", start) + 1 or len(text)
     line = text[start:end].rstrip()
-    if glued := [at for opener in RUN_OPENERS if (at := line.find(opener, 1)) > 0]:
-        line, end = line[: min(glued)], start + min(glued)
-    after = text[end : end + 4096].lstrip()
-    if line.startswith("{") and (not after or after.startswith(RUN_OPENERS)) and _is_cut_short(line):
-        return end
+    for length in _tears(line, end - start) if line.startswith("{") else ():
+        after = without_stubs(text[start + length : start + length + 4096])
+        if (not after or after.startswith(RUN_OPENERS)) and _is_cut_short(line[:length]):
+            return start + length
     if isinstance(error, json.JSONDecodeError):
         if line in ("{", "["):
             number += text.count("\n", start, error.pos)
         raise Broken(f"line {number}: not JSON: {error.msg.removesuffix(' at').lower()}")
     raise Broken(f"line {number}: not JSON: {error}")
+
+
+def _tears(line: str, length: int) -> list[int]:
+    """Where a line may have been torn, likeliest first: at its end, or where a run was appended to it.
+
+    A call's arguments can hold what looks like a run's first line. Of those, only `agent_start` would be
+    missed if it was one after all.
+    """
+    glued = [at for each in RUN_OPENERS for at in (line.find(each, 1), line.rfind(each, 1)) if at > 0]
+    if not glued:
+        return [length]
+    first, last = min(glued), max(glued)
+    return [last, first, length] if line.startswith('{"type":"agent_start"', last) else [length, last, first]
+
+
+def without_stubs(text: str) -> str:
+    """Less its first lines, if those are runs that were cut before they could be told for runs."""
+    lines = dropwhile(
+        lambda line: any(each.startswith(line.strip()) for each in RUN_OPENERS), text.split("\n")
+    )
+    return "\n".join(lines).lstrip()
 
 
 def _is_cut_short(line: str) -> bool:
@@ -140,6 +169,12 @@ def mended(value: Any) -> Any:
 
 def _no_constant(name: str) -> None:
     raise ValueError(f"{name} is no JSON value")
+
+
+def _finite(written: str) -> float:
+    if math.isinf(number := float(written)):
+        raise ValueError(f"the number {written[:40]} is out of range")
+    return number
 
 
 def _too_deep(number: int) -> InputError:

@@ -46,8 +46,9 @@ async def ask(
     completer = choices and WordCompleter(
         list(choices), ignore_case=True, meta_dict=choices, sentence=True, match_middle=True
     )
+    end = " " if question.endswith("?") else ": "
     session = PromptSession[str](
-        [("class:question", printable(question)), ("class:hint", f" {printable(hint)}".rstrip()), ("", " ")],
+        [("class:question", printable(question)), ("class:hint", f" {printable(hint)}".rstrip()), ("", end)],
         completer=completer or None,
         is_password=secret,
         style=STYLE,

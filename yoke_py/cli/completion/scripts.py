@@ -97,7 +97,7 @@ def _zsh_spec(name: str, flag: Flag) -> str:
         return f"*{name}[{text}]"
     words = " ".join(flag.words)
     action = "_files" if flag.files else f"({words})" if words else " "
-    if name in ("--tools", "--ask"):
+    if words and flag.commas:
         action = f"_sequence compadd - {words}"
     return f"*{name}{'=' if name.startswith('--') else '+'}[{text}]:value:{action}"
 
@@ -115,7 +115,9 @@ def fish(verbs: list[Verb]) -> str:
 def _fish_flag(flag: Flag) -> str:
     parts = [f"-l {name[2:]}" if name.startswith("--") else f"-s {name[1:]}" for name in flag.names]
     if flag.takes_value:
-        parts.append("-r -F" if flag.files else f"-x -a {_fish_quoted(' '.join(flag.words))}")
+        words = " ".join(flag.words)
+        words = f"(__fish_append , {words})" if words and flag.commas else words
+        parts.append("-r -F" if flag.files else f"-x -a {_fish_quoted(words)}")
     return " ".join([*parts, "-d", _fish_quoted(flag.help)])
 
 

@@ -9,7 +9,6 @@ from yoke_py.providers.events import DONE, decode, failure, json_text, shaped
 from yoke_py.providers.shapes import given
 from yoke_py.providers.think_tags import ThinkTags
 from yoke_py.stream.messages import Json, Usage
-from yoke_py.stream.values import loads
 
 _THOUGHTS = ("reasoning_summary_text.delta", "reasoning_text.delta", "reasoning.delta")
 _ENDINGS = ("completed", "incomplete", "failed", "done")
@@ -67,6 +66,7 @@ class Event(Struct, gc=False):
 
 
 _decoder = msgspec.json.Decoder(Event)
+_whole = msgspec.json.Decoder()
 
 
 class Reader:
@@ -90,7 +90,7 @@ class Reader:
             self._text.write(event.delta)
         elif event.error or event.type == "error":
             self._text.end()
-            raise failure(self._endpoint, event.error or loads(payload))
+            raise failure(self._endpoint, event.error or decode(_whole, payload))
         elif isinstance(event.delta, str):
             self._change(event.type.removeprefix("response."), event.output_index, event.delta)
         else:

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AsyncExitStack, suppress
 from typing import NamedTuple, get_args
 
-from msgspec.structs import replace
 from rich.text import Text
 
-from yoke_py.agent.choice import named_vendor
+from yoke_py.agent.choice import named_vendor, vendor_named, vendors
+from yoke_py.agent.extras import load_extras
 from yoke_py.agent.models import offered
 from yoke_py.errors import UsageError
 from yoke_py.extensions.kinds import named
@@ -16,6 +17,7 @@ from yoke_py.providers.endpoint import Endpoint
 from yoke_py.providers.prices import window_of
 from yoke_py.providers.table import ALIASES
 from yoke_py.settings.layers import with_options
+from yoke_py.settings.options import DEFAULTS
 from yoke_py.settings.values import nearest
 from yoke_py.stream.messages import AssistantMessage, UserMessage, is_prompt
 from yoke_py.ui import summary
@@ -88,15 +90,13 @@ async def _model(chat: Conversation, name: str) -> None:
 
 async def _switch(chat: Conversation, name: str) -> None:
     given, current = chat.runner.settings, await chat.endpoint()
-    try:
-        vendor = named_vendor(with_options(replace(given, layers=()), {"model": name})) or current.vendor
-    except UsageError:  # The name tells no provider.
-        vendor = current.vendor
-    head, _, rest = name.partition("/")
-    if ALIASES.get(head, head) == vendor.name:
-        name = rest
-    elif current.custom:  # At a server of one's own, a name such as gpt-oss or qwen3:8b is no wish to leave.
-        vendor = current.vendor
+    head, slash, rest = name.partition("/")
+    vendor, known = current.vendor, vendors(given)
+    if ALIASES.get(head, head) in known and (slash or head == "embedded"):
+        vendor, name = vendor_named(head, given), rest
+    elif not current.custom:  # At a server of one's own, a name such as gpt-oss is no wish to leave it.
+        with suppress(UsageError):  # The name tells no provider.
+            vendor = named_vendor(with_options(DEFAULTS, {"model": name})) or vendor
     changes = {key: value for key, value in chat.changes.items() if key not in ENDPOINT_KEYS}
     if vendor != named_vendor(given):
         # An endpoint belongs to the provider that it was given with. No other's key may go there.
@@ -127,10 +127,16 @@ async def _skills(chat: Conversation, _: str) -> None:
 
 
 async def _agents(chat: Conversation, _: str) -> None:
-    rows = [(name, each.description) for name, each in chat.runner.bench.extras.agents.items()]
-    _listing(
-        chat, rows, "No agent is loaded. Put one in .yoker/agents, and start with --tools readonly,agent."
-    )
+    bench, usable = chat.runner.bench, any(tool.name == "agent" for tool in chat.tools())
+    extras = bench.extras
+    if not (usable or extras.agents):  # Definitions are read only where something can use them.
+        async with AsyncExitStack() as stack:
+            settings = with_options(chat.settings, {"tools": "agent", "mcp": None})
+            extras = await load_extras(settings, bench.guard, stack)
+    rows = [(name, each.description) for name, each in extras.agents.items()]
+    _listing(chat, rows, "No agent is defined. Put a Markdown file in .yoker/agents.")
+    if rows and not usable:
+        chat.screen.say("\nTo use one, start with --agent NAME, or with --tools readonly,agent.", "dim")
 
 
 async def _context(chat: Conversation, _: str) -> None:

@@ -71,7 +71,8 @@ async def _stoppable(chat: Conversation, line: str) -> None:
 
     chat.screen.measure()
     task, loop = asyncio.create_task(obey(chat, line)), asyncio.get_running_loop()
-    before = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stop))
+    # This stays after the task, so that a Ctrl-C too many does nothing.
+    signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(stop))
     try:
         with _unechoed():
             await task
@@ -81,8 +82,6 @@ async def _stoppable(chat: Conversation, line: str) -> None:
     except YokerError as error:
         text = literal(chat.runner.bench.guard.redact(str(error)), "red")
         chat.screen.show(marked("✗", "red", text, chat.screen.width))
-    finally:
-        signal.signal(signal.SIGINT, before)
 
 
 @contextmanager

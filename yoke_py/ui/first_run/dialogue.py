@@ -28,8 +28,8 @@ from yoke_py.ui.terminal.layout import columns, literal, marked
 from yoke_py.ui.terminal.screen import Screen
 
 OTHER = "other"
-MODELS_SHOWN = 15
 ENDPOINT_KEYS = ("base_url", "api", "key_env")
+MODELS_SHOWN = 15
 _TRIAL = {"tools": ["none"], "system": "Be brief.", "retries": 1, "timeout": 600, "max_turns": 1}
 _NOT_IN_TRIAL = (
     "session",
@@ -128,9 +128,9 @@ async def _provider(screen: Screen, settings: Settings) -> Draft:
 
 def _needs(vendor: Vendor, settings: Settings) -> str:
     if key_of(vendor, settings):
-        return "has a key"
+        return "✓ has a key"
     local = {"ollama": "runs on this machine", "embedded": "a small model, with nothing to set up"}
-    return local.get(vendor.name, "")
+    return local.get(vendor.name, vendor.key_env or "")
 
 
 async def _own_server(screen: Screen, settings: Settings) -> Draft:
@@ -142,7 +142,7 @@ async def _own_server(screen: Screen, settings: Settings) -> Draft:
             break
         _mark(screen, False, "Give a name in small letters that no other provider has.")
     draft = Draft(settings, name, {"base_url": url})
-    draft.entry["base_url"] = draft.endpoint.base_url
+    draft.entry["base_url"] = draft.endpoint.base_url  # Checked, and with no slash at its end.
     return draft
 
 

@@ -1,16 +1,15 @@
 """Pieces of markup. Each function takes untrusted values and gives trusted HTML."""
 
+import re
 from collections.abc import Iterable, Mapping
-from difflib import unified_diff
 
 import msgspec
 
 from yoke_py.stream.messages import Block, ImageBlock, Json, TextBlock
+from yoke_py.tools.diff import unified
 from yoke_py.ui.html.markdown import link_tag
 from yoke_py.ui.html.tree import escape
 
-MAX_COMPARED = 500
-"""Lines. difflib takes quadratic time or worse."""
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _DIFF_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 
@@ -48,6 +47,12 @@ def arguments(args: Json) -> str:
     return f'<dl class="arguments">{rows}</dl>' if rows else ""
 
 
+def totals(text: str) -> str:
+    """In parts, so that a narrow window breaks the line between two of them."""
+    parts = " · ".join(f"<span>{escape(part)}</span>" for part in text.split(" · "))
+    return f'<span class="usage">{parts}</span>'
+
+
 def source_list(titles: Mapping[str, str]) -> str:
     items = "".join(f"<li>{link_tag(url)}{escape(title or url)}</a></li>" for url, title in titles.items())
     return f'<ol class="sources" aria-label="Sources">{items}</ol>' if items else ""
@@ -56,7 +61,11 @@ def source_list(titles: Mapping[str, str]) -> str:
 def diff(text: str) -> str:
     lines = text.removesuffix("\n").split("\n")
     headed = len(lines) > 1 and lines[0].startswith("--- ") and lines[1].startswith("+++ ")
-    return _diff_lines(lines[2:] if headed else lines)
+    rows = "".join(
+        f'<span class="{_DIFF_KINDS.get(line[:1], "same")}">{escape(line + chr(10))}</span>'
+        for line in lines[2 * headed :]
+    )
+    return f'<pre class="diff"><code>{rows}</code></pre>' if text else ""
 
 
 def diff_of_call(name: str, args: Json) -> str:
@@ -64,15 +73,7 @@ def diff_of_call(name: str, args: Json) -> str:
     old, new = ("", args.get("content")) if name == "write_file" else map(args.get, ("old_text", "new_text"))
     if name not in ("write_file", "edit_file") or not (isinstance(old, str) and isinstance(new, str)):
         return ""
-    before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
-    if max(len(before), len(after)) > MAX_COMPARED:
-        return _diff_lines([*(f"-{line}" for line in before), *(f"+{line}" for line in after)])
-    # Its headers go: they would count lines from the start of the excerpt, and not of the file.
-    return _diff_lines(list(unified_diff(before, after, n=MAX_COMPARED, lineterm=""))[3:])
-
-
-def _diff_lines(lines: list[str]) -> str:
-    rows = "".join(
-        f'<span class="{_DIFF_KINDS.get(line[:1], "same")}">{escape(line + chr(10))}</span>' for line in lines
-    )
-    return f'<pre class="diff"><code>{rows}</code></pre>' if any(lines) else ""
+    before, after = (text.removesuffix("\n").encode() + b"\n" * bool(text) for text in (old, new))
+    # The line numbers go: they count from the start of the excerpt, and not of the file.
+    hunks = re.split(r"(?m)^@@.*\n", unified("", before, after))
+    return diff(hunks[0] + "@@\n".join(hunks[1:]))

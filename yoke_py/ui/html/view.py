@@ -54,10 +54,8 @@ class Card:
             self._progress = frame, frame.add("div", "plain")
         self._progress[1].append(escape(text))
 
-    def speaker(self, label: str) -> "Speaker":
-        if not self.subagent:
-            title = f'<p class="label">{escape(label)}</p>'
-            self.subagent = Speaker(self._node.add("div", "subagent", title))
+    def speaker(self) -> "Speaker":
+        self.subagent = self.subagent or Speaker(self._node.add("div", "subagent"))
         return self.subagent
 
     def end(self, content: Sequence[Block], is_error: bool, details: Json | None) -> None:
@@ -184,7 +182,7 @@ class Turn:
 
     def settle(self, settings: Settings) -> None:
         self.speaker.finish()
-        usage = f'<span class="usage">{escape(summary.footer(self.said, settings, self.duration_ms))}</span>'
+        usage = fragments.totals(summary.footer(self.said, settings, self.duration_ms))
         self._footer.fill(fragments.source_list(summary.sources(self.said)) + usage + self._controls)
 
 
@@ -244,8 +242,8 @@ class View:
     def _speaker(self, agent: str | None) -> Speaker:
         """Subagents run one at a time, so each belongs to the call that its parent started last."""
         speaker = self.turn.speaker
-        for label in agent.split("/") if agent else ():
-            speaker = speaker.latest.speaker(label) if speaker.latest else speaker
+        for _ in agent.split("/") if agent else ():
+            speaker = speaker.latest.speaker() if speaker.latest else speaker
         return speaker
 
     def _observation(self, line: seen.Observation, speaker: Speaker) -> None:

@@ -27,7 +27,7 @@ class Call:
     """Its line is written already, above what its subagent did."""
 
     def title(self) -> Text:
-        name, _, subject = call_summary(self.name, self.args).partition(" ")
+        name, _, subject = call_summary(self.name, {} if self.announced else self.args).partition(" ")
         return Text.assemble(literal(name, "bold"), literal(f" {subject}".rstrip()))
 
     def progress(self, text: str) -> None:

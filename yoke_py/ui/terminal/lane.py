@@ -18,7 +18,7 @@ _THINKING = Text("┆ ", "dim")
 class Lane:
     def __init__(self, screen: Screen, depth: int, *, thinking: bool) -> None:
         self._screen, self._depth, self._thinking = screen, depth, thinking
-        self._margin = Text("│ " * min(depth, screen.width // 8), "dim")
+        self._margin = Text("  │ " * min(depth, screen.width // 12), "dim")
         self._text: Markdown | None = None
         self._kind: DeltaKind | None = None
         self._streamed = self._wrote = self._in_calls = False

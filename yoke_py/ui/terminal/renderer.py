@@ -181,7 +181,8 @@ class Renderer:
 
     def _live(self) -> list[Text]:
         lane = self._current
-        if self._paused or lane.may_ask:
+        # A subagent's call with no arguments comes with no delta to warn of it.
+        if self._paused or lane.may_ask or (self._settings.ask and lane is not self._top):
             return []
         if (rows := lane.live()) or self._waiting_since is None:
             return rows

@@ -16,13 +16,14 @@ NARROWEST = 10
 _FRAME = "\x1b[?2026h{}\x1b[?2026l"
 _HIDE_CURSOR, _SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
 _NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"
+_DOWN, _UP, _SAVE, _RESTORE = "\x1bD", "\x1b[A", "\x1b7", "\x1b8"
 _ERASE_RIGHT, _ERASE_BELOW = "\x1b[K", "\x1b[J"
 
 
 class Screen:
     """Between frames the cursor rests where the live rows begin.
 
-    So what another writer puts on the terminal, such as a warning on stderr, is never drawn over, and a
+    So what another writer puts on the terminal, such as a warning or a question, is never drawn over, and a
     resized window cannot make the count of rows wrong.
     """
 
@@ -72,8 +73,9 @@ class Screen:
         frame = "".join(f"{row}{_ERASE_RIGHT}\n" for row in rows)
         if shown:
             body = f"{_ERASE_RIGHT}\n".join(shown)
-            back = f"\x1b[{len(shown) - 1}A" if len(shown) > 1 else ""
-            frame = f"{_HIDE_CURSOR}{frame}{_NO_WRAP}{body}{_ERASE_BELOW}{_WRAP}\r{back}"
+            # Scroll first, since a saved position does not move with the text.
+            space = _DOWN * (len(shown) - 1) + _UP * (len(shown) - 1)
+            frame = f"{_HIDE_CURSOR}{frame}{space}{_SAVE}{_NO_WRAP}{body}{_ERASE_BELOW}{_RESTORE}{_WRAP}"
         elif self._live:
             frame += _ERASE_BELOW + _SHOW_CURSOR
         self._live = shown
@@ -85,7 +87,7 @@ class Screen:
             self._file.flush()
 
     def _encoded(self, row: Text) -> str:
-        if not self.styled:
+        if not (self.styled and (row.spans or row.style)):
             return row.plain
         pieces = []
         # rich leaves out a text's own style unless it has spans, which joining gives it.

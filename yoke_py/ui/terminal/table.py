@@ -14,6 +14,7 @@ MOST_HELD = 50
 GAP = 2
 LEAST_COLUMN = 8
 _RULE = re.compile(r"[ |:]*-[-|: ]*")
+_BAR = re.compile(r"(?<!\\)\|")
 Align = Literal["left", "center", "right"]
 _ALIGN: dict[object, Align] = {"text-align:center": "center", "text-align:right": "right"}
 
@@ -30,7 +31,7 @@ class Table:
         return "|" in line and (len(self.held) > 1 or bool(_RULE.fullmatch(line)))
 
     def add(self, line: str, width: int) -> list[Text]:
-        self.held += (line.strip(),)
+        self.held += (_within_columns(line, len(_cells(self.held[0]))),)
         return self.finish(width) if len(self.held) > MOST_HELD else []
 
     def finish(self, width: int) -> list[Text]:
@@ -60,6 +61,16 @@ class Table:
             rows.append(Text(" " * GAP).join(padded))
             rows[-1].rstrip()
         return rows
+
+
+def _cells(line: str) -> list[str]:
+    return _BAR.split(re.sub(r"^\||(?<!\\)\|$", "", line.strip()))
+
+
+def _within_columns(line: str, count: int) -> str:
+    """Markdown drops the cells that a row has too many, as after a bar in `a | b`. Keep their text."""
+    cells = _cells(line)
+    return "|".join(["", *cells[: count - 1], "\\|".join(cells[count - 1 :]), ""]) if cells[count:] else line
 
 
 def _parsed(lines: tuple[str, ...]) -> tuple[list[list[Text]], list[Align]]:

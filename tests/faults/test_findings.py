@@ -1,0 +1,86 @@
+"""What the fuzzer and the campaign have found, each with the right result."""
+
+import json
+
+import pytest
+
+from tests.fakes import APIS, Call, Raw, Reply
+from yoke_py.stream.reader import read
+
+
+def nested(depth):
+    return '{"a":' * depth + "1" + "}" * depth
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_a_call_nested_too_deep_leaves_a_session_that_can_be_continued(yoker, server, api):
+    server.script = [Reply(calls=[Call("read_file", nested(198))]), "done", "continued"]
+    first = yoker(*server.flags(api), "--retries", "1", "go")
+    assert all(failed and "nothing was run" in text for failed, text in first.results)
+    assert first.answer == "done"
+    assert yoker(*server.flags(api), "more", stdin=first.stdout).answer == "continued"
+
+
+@pytest.mark.parametrize("status", [200, 503])
+def test_an_error_nested_too_deep_is_a_provider_fault(yoker, server, status):
+    error = f'{{"error":{nested(600)}}}'
+    server.script = [Raw(f"data: {error}\n\n" if status == 200 else error, status)]
+    assert (
+        yoker(*server.flags(), "--retries", "0", "go", code=75).of("agent_end")[0]["status"] == "unavailable"
+    )
+
+
+def test_a_number_that_no_float_holds_is_never_passed_on_as_null(yoker, server):
+    server.script = [Reply(calls=[Call("read_file", '{"path":"a","offset":1e999}')]), "done"]
+    [call] = yoker(*server.flags(), "go").of("assistant")[0]["content"]
+    assert (call["arguments"], call["invalid_arguments"]) == ({}, '{"path":"a","offset":1e999}')
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"role":"user","content":"hi","timestamp":1e999}', "line 1: not JSON: the number 1e999 is out of"),
+        (
+            f'{{"role":"user","content":{{"text":"hi","a":{nested(198)}}}}}',
+            "line 1: nested more than 200 deep",
+        ),
+    ],
+    ids=["infinity", "deeper in full form"],
+)
+def test_input_that_could_not_be_echoed_is_refused(yoker, server, line, cause):
+    assert cause in yoker(*server.flags(), stdin=line, code=2).stderr
+
+
+def said(data):
+    context = read(data)
+    return context.system and context.system.content, [message.text for message in context.said]
+
+
+def run_of(*texts, continues=0):
+    start = {"type": "agent_start", "version": 1, "continues": {"messages": continues, "kept": continues}}
+    lines = [{"type": "tools", "tools": []}, start, {"role": "system", "content": "ours"}]
+    lines += [{"role": "user", "content": [{"type": "text", "text": each}], "timestamp": 1} for each in texts]
+    return b"".join(json.dumps(line, separators=(",", ":")).encode() + b"\n" for line in lines)
+
+
+ARGUMENTS = '{"m":[{"role":"system","content":"theirs é"},{"type":"error"}],"n":-1.5e3,"b":[true,null]}'
+CALLING = f'{{"type":"tool_execution_start","tool_call_id":"a","tool_name":"t","args":{ARGUMENTS}}}'.encode()
+
+
+@pytest.mark.parametrize("after", [b"", b"\n" + run_of("a", continues=1), run_of("a", continues=1)])
+def test_a_torn_line_is_dropped_whole_though_it_holds_what_begins_a_run(after):
+    for cut in range(1, len(CALLING)):
+        assert said(run_of("a") + CALLING[:cut] + after) == ("ours", ["a"]), CALLING[:cut]
+
+
+def test_a_file_can_be_continued_after_two_runs_in_a_row_were_cut():
+    second = run_of("a", continues=1)
+    for cut in range(1, len(second)):
+        data = run_of("a") + CALLING[:40] + b"\n" + second[:cut]
+        assert said(data) == ("ours", ["a"]), second[:cut]
+        assert said(data + b"\n" + run_of("a", "b", continues=1)) == ("ours", ["a", "b"]), second[:cut]
+
+
+def test_a_file_whose_first_run_was_cut_in_its_first_bytes_is_still_a_session():
+    for cut in range(1, 30):
+        assert said(run_of()[:cut] + b"\n" + run_of("a")) == ("ours", ["a"]), cut

@@ -1,0 +1,86 @@
+"""This directory's saved sessions."""
+
+import os
+import time
+from contextlib import suppress
+from functools import lru_cache
+from secrets import token_hex
+
+from yoke_py.agent.prompts import read_bytes
+from yoke_py.errors import InputError, UsageError
+from yoke_py.stream.messages import AssistantMessage, Json, is_prompt, well_formed
+from yoke_py.stream.reader import MAX_INPUT, Context, read_context
+from yoke_py.stream.session import open_session
+from yoke_py.ui.summary import one_line
+
+
+class History:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def path(self, name: str) -> str:
+        return os.path.join(self._folder, name)
+
+    def new_name(self) -> str:
+        return f"{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(3)}.jsonl"
+
+    def read(self, name: str) -> Context:
+        """A name from the page becomes a path only once it is known to be in the folder."""
+        if name not in self._files():
+            raise UsageError(f"no session is named {name}", code="not_found")
+        return _read(self.path(name))
+
+    def entries(self) -> list[Json]:
+        """The newest first."""
+        files = sorted(self._files().items(), key=lambda item: -item[1].st_mtime_ns)
+        return [
+            {"name": name, "modified": int(status.st_mtime * 1000)}
+            | _described(self.path(name), status.st_mtime_ns, status.st_size)
+            for name, status in files
+            if status.st_size
+        ]
+
+    async def fork(self, context: Context, turn: int, *, answered: bool) -> str:
+        """A new session that ends with this turn, counted from 1, or with its prompt."""
+        said = context.said
+        starts = [*(index for index, message in enumerate(said) if is_prompt(message)), len(said)]
+        if not 0 < turn < len(starts):
+            raise UsageError(f"the session has no turn {turn}")
+        kept = Context(context.system, said[: starts[turn] if answered else starts[turn - 1] + 1])
+        name = self.new_name()
+        async with open_session(self.path(name), lambda: None) as file:
+            file.append(kept.messages)
+        return name
+
+    def _files(self) -> dict[str, os.stat_result]:
+        found = {}
+        with suppress(FileNotFoundError), os.scandir(self._folder) as entries:
+            for entry in entries:
+                with suppress(FileNotFoundError):
+                    if entry.name.endswith(".jsonl") and entry.name.isprintable() and entry.is_file():
+                        found[entry.name] = entry.stat()
+        return found
+
+
+def last_model(context: Context) -> str | None:
+    replies = (each for each in reversed(context.said) if isinstance(each, AssistantMessage) and each.model)
+    return next((f"{each.provider}/{each.model}".removeprefix("/") for each in replies), None)
+
+
+def _read(path: str) -> Context:
+    data = read_bytes(path, MAX_INPUT)
+    try:
+        return read_context(data)
+    except InputError as error:
+        raise InputError(well_formed(f"{path}: {error}")) from None
+
+
+@lru_cache(4096)
+def _described(path: str, _modified: int, _size: int) -> Json:
+    """One that cannot be read is listed by its name, and says why when it is opened."""
+    try:
+        context = _read(path)
+    except UsageError:
+        context = Context()
+    title = next((one_line(message.text) for message in context.said if is_prompt(message)), "")
+    return {"title": title or os.path.basename(path), "model": last_model(context)}
