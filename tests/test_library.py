@@ -166,3 +166,27 @@ def test_an_example_in_the_docs(yoker, server, source):
     env = yoker.env | {"YOKER_MODEL": "mock", "YOKER_BASE_URL": server.base_url("openai-chat")}
     printed = subprocess.check_output([sys.executable, "-c", source], env=env, cwd=yoker.workspace, text=True)
     assert "eight" in printed or printed == "True\n"
+
+
+def test_what_begins_a_turn_applies_to_the_first_alone(python, server):
+    server.script = ["again", Reply(calls=[Call("exists", {"path": "."})]), "next"]
+    python("""
+        said = [{"role": "user", "content": "one"}, {"role": "assistant", "content": "old"}]
+        agent = Agent(context=said, rewind=1, ask="exists", approver=lambda call: True, **OPTIONS)
+        agent.process_sync(), agent.process_sync("two")
+        assert [each.text for each in agent.context[1:]] == ["one", "again", "two", "", "directory", "next"]
+    """)
+
+
+def test_a_resumed_agent_shows_its_context_before_any_turn(python, server):
+    server.script = ["answer"]
+    python("""
+        Agent(resume=True, **OPTIONS).process_sync("q")
+        assert Agent(resume=True, **OPTIONS).context[-1].text == "answer"
+    """)
+
+
+def test_the_module_form_imports_nothing_from_the_workspace(yoker):
+    yoker.write("click.py", "raise SystemExit(9)")
+    command = [sys.executable, "-m", "yoke_py", "--version"]
+    assert subprocess.run(command, env=yoker.env, cwd=yoker.workspace, capture_output=True).returncode == 0

@@ -38,6 +38,7 @@ _HOMES = {
     "tool.output": ("Result",),
 }
 
+# Importing the subpackage `tool` binds its name here, once. Do that now, and free the name for the decorator.
 import_module("yoke_py.tool")
 del globals()["tool"]
 

@@ -24,4 +24,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    if not sys.flags.safe_path:
+        del sys.path[0]  # `python -m` puts the workspace there, whose files must not stand in for a library.
     main()

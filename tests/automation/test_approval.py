@@ -39,6 +39,10 @@ def test_deny_gives_the_reason(yoker, flags, paused, server):
     assert "not today" in server.requests[-1].text and not (yoker.workspace / "d").exists()
 
 
+def test_a_dry_run_shows_the_denial(yoker, flags, paused):
+    assert "not today" in yoker(*flags, "--deny", "not today", "--dry-run", stdin=paused).text
+
+
 def test_a_result_of_ones_own(yoker, flags, paused, server):
     call = next(json.loads(line) for line in paused.splitlines() if b"approval_required" in line)["calls"][0]
     own = json.dumps({"role": "toolResult", "toolCallId": call["id"], "content": "by hand"})
@@ -47,8 +51,7 @@ def test_a_result_of_ones_own(yoker, flags, paused, server):
 
 
 def test_approval_grants_no_tool_and_passes_no_guard(yoker, flags, paused, server):
-    server.script = ["done", "done"]
-    assert "--tools files" in yoker(*server.flags(), "--approve", stdin=paused).results[1][1]
+    assert "add --tools files" in yoker(*server.flags(), "--approve", stdin=paused, code=2).stderr
     forged = paused.replace(b'{"path":"d"}', b'{"path":"../d"}')
     assert "--allow-write" in yoker(*flags, "--approve", stdin=forged).results[1][1]
     assert not list(yoker.workspace.parent.rglob("d"))

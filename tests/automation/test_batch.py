@@ -4,13 +4,9 @@ import signal
 import subprocess
 import threading
 import time
-import xml.etree.ElementTree as ET
-from pathlib import Path
-
-import pytest
 
 from tests.conftest import Finished
-from tests.fakes import Call, Raw, Reply
+from tests.fakes import Raw, Reply
 
 
 def jobs(*items):
@@ -37,15 +33,15 @@ def test_each_job_gets_a_result_and_a_failure_stops_no_other(yoker, server):
     run = yoker("batch", *server.flags(), stdin="\ufeff" + given.replace("\n", "\r\n"), code=1)
     results = {(each["id"], each.get("model")): each for each in run.lines}
     assert {key: (each["exit_code"], each["text"]) for key, each in results.items()} == {
-        ("a", None): (0, "mock one"),
-        (2, None): (1, ""),
-        (3, None): (2, ""),
-        ("empty", None): (2, ""),
+        ("a", "mock"): (0, "mock one"),
+        (2, "mock"): (1, ""),
+        (3, "mock"): (2, ""),
+        ("empty", "mock"): (2, ""),
         ("x", "m1"): (0, "m1 shared"),
         ("x", "m2"): (0, "m2 shared"),
     }
-    assert results["a", None]["usage"]["total_tokens"] == 15 and "3 of 6" in run.stderr
-    assert yoker(*server.flags(), "two", stdin=json.dumps(results["a", None])).answer == "mock two"
+    assert results["a", "mock"]["usage"]["total_tokens"] == 15 and "3 of 6" in run.stderr
+    assert yoker(*server.flags(), "two", stdin=json.dumps(results["a", "mock"])).answer == "mock two"
     assert sum(row["total_tokens"] for row in yoker("stats", stdin=run.stdout).lines) == 45
 
 
@@ -102,58 +98,24 @@ def test_a_terminal_gets_a_progress_bar(yoker, server):
     assert len(process.communicate()[0].splitlines()) == 2 and b"2/2" in os.read(ours, 2**16)
 
 
-CASE = """---
-tools: files
-calls:
-  - write_file: {path: out.txt}
-never_calls: read_file
-matches: (?i)done
-command: cmp out.txt in/put.txt
----
-Copy it.
-
-## File: in/put.txt
-
-````text
-```
-````
-"""
+def test_a_job_is_done_only_for_the_model_that_did_it(yoker, server):
+    server.script = echo
+    given = jobs({"id": 1, "prompt": "q", "sytem": "typo"})
+    first = yoker("batch", *server.flags(), stdin=given)
+    assert "'sytem'" in first.stderr
+    yoker.write("done", first.stdout)
+    assert not yoker("batch", *server.flags(), "--skip-done", "done", stdin=given).lines
+    other = yoker("batch", *server.flags(model="m2"), "--skip-done", "done", stdin=given)
+    assert other.lines[0]["text"] == "m2 q"
+    unnamed = yoker("batch", *server.flags(), "--skip-done", "done", stdin=jobs({"prompt": "q"}), code=2)
+    assert "no id" in unnamed.lines[0]["error"]
 
 
-def test_eval_runs_each_case_on_each_model(yoker, server):
-    def model(request):
-        if request.body["model"] == "lazy":
-            return "no \x1b<way>"
-        wrote = Reply(calls=[Call("write_file", {"path": "out.txt", "content": "```\n"})])
-        return "Done." if request.body["messages"][-1]["role"] == "tool" else wrote
-
-    server.script = model
-    yoker.write("copy.md", "\ufeff" + CASE.replace("\n", "\r\n"))
-    assert "pass" in yoker("eval", "copy.md", *server.flags()).text
-    run = yoker("eval", "copy.md", *server.flags(), "-m", "lazy", "--junit", "r.xml", code=1)
-    assert "FAIL" in run.text and "1 of 2" in run.stderr and "\x1b" not in run.text
-    report = ET.parse(yoker.workspace / "r.xml").getroot()
-    assert report.attrib == {"tests": "2", "failures": "1", "errors": "0"}
-    assert all(word in report.find(".//failure").text for word in ("write_file", "done", "cmp"))
-    assert sorted(each.name for each in yoker.workspace.iterdir()) == ["copy.md", "r.xml"]
+def test_a_failed_result_does_not_go_on_blind(yoker, server):
+    failed = yoker("batch", *server.flags(), stdin="not json", code=2)
+    assert "holds an error" in yoker(*server.flags(), "why?", stdin=failed.stdout, code=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
-        ("in/put.txt\n\n", "../x\n\n", "outside"),
-        ("matches:", "match:", "match"),
-        ("(?i)done", "(done", "missing )"),
-        ("Copy it.", "", "no prompt"),
-        (CASE, "Just a prompt.", "checks nothing"),
-    ],
-)
-def test_a_bad_case_is_exit_2(yoker, server, old, new, cause):
-    yoker.write("case.md", CASE.replace(old, new))
-    assert cause in yoker("eval", "case.md", *server.flags(), code=2).stderr
-
-
-def test_no_shipped_case_passes_on_an_idle_model(yoker, server):
-    server.script = lambda _: "Hm."
-    cases = list((Path(__file__).parents[2] / "fixtures/cases").glob("*.md"))
-    assert f"{len(cases)} of {len(cases)} failed" in yoker("eval", *cases, *server.flags(), code=1).stderr
+def test_a_command_after_the_options_is_pointed_out(yoker, server):
+    assert "a command goes first" in yoker(*server.flags(), "--dry-run", "batch").stderr
+    assert yoker(*server.flags(), "--dry-run", "--", "batch").stderr == ""

@@ -55,7 +55,9 @@ def test_a_schema_that_still_fails_is_exit_4_and_can_be_continued(yoker, server)
     assert len(again.of("user")) == 4 and again.answer == '{"n":1}'
 
 
-@pytest.mark.parametrize("schema", ['{"type": 5}', "{oops", "absent.json", '{"$ref": "URL/s.json"}'])
+@pytest.mark.parametrize(
+    "schema", ['{"type": 5}', '{"$schema": 5}', "{oops", "absent.json", '{"$ref": "URL/s.json"}']
+)
 def test_a_bad_schema_is_exit_2_and_nothing_is_fetched(yoker, server, schema):
     yoker(*server.flags(), "--schema", schema.replace("URL", server.url), "q", code=2)
     assert server.connections == 0
@@ -73,4 +75,21 @@ def test_a_check_sends_its_output_back_and_runs_in_the_sandbox(yoker, server):
 def test_a_check_that_cannot_start_ends_the_run(yoker, server, check):
     server.script = lambda _: "done"
     run = yoker(*server.flags(), "--check", check, "--sandbox", "off", "q", code=2)
-    assert "cannot start" in run.stderr and len(server.requests) <= 1
+    assert "cannot start" in run.stderr and len(server.requests) == check.startswith("./")
+
+
+@pytest.mark.parametrize("check", ["no-such-program || true", "A=1 true", "f () { :; }; f", "test -d ."])
+def test_a_sound_check_is_not_taken_for_a_slip(yoker, server, check):
+    server.script = ["done"]
+    assert yoker(*server.flags(), "--check", check, "q").of("check")[0]["passed"]
+
+
+@pytest.mark.parametrize("flags", [["--check", ""], ["--check", " "], ["--plan", "--check", "false"]])
+def test_a_check_that_would_test_nothing_is_exit_2(yoker, server, flags):
+    assert "--check" in yoker(*server.flags(), *flags, "q", code=2).stderr
+
+
+def test_a_timeout_holds_against_a_reader_that_has_stalled(yoker, server):
+    server.script = [Reply(["x" * 1000] * 500)]
+    with yoker.start(*server.flags(), "--timeout", "1", "q") as process:
+        assert process.wait(60) == 3

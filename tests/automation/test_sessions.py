@@ -171,3 +171,53 @@ def test_stats_count_each_reply_once(yoker, server):
     ]
     assert (priced["model"], priced["cost"]) == ("gpt-4o", 0.0035)
     assert "stdin: line 1" in yoker("stats", stdin="words", code=2).stderr
+
+
+def test_an_oversized_prompt_does_not_ruin_a_session_file(yoker):
+    with FakeProvider(summarising, window=2000) as server:
+        yoker(*server.flags(), "--session", "s", "q", stdin="word " * 9000, code=1)
+        assert yoker(*server.flags(), "--session", "s", "never mind").answer == "answer"
+
+
+def test_a_summary_that_is_cut_by_length_is_not_kept(yoker, server):
+    server.script = lambda _: Reply("THE GI", finish="length")
+    run = yoker("compact", *server.flags(), stdin=long_session(), code=1)
+    assert "cut by length" in run.stderr and "THE GI" not in run.text
+
+
+def test_a_compacted_session_stays_at_its_server_and_is_counted_once(yoker, server):
+    server.script = ["a very long answer " * 2000, *["GIST"] * 20]
+    whole = yoker(*server.flags(), "q")
+    short = yoker("compact", *server.flags(), "--context-window", "4000", stdin=whole.stdout)
+    assert "very long" not in short.text
+    assert "held at" in yoker("more", stdin=short.stdout, code=2).stderr
+    server.script = summarising
+    run = yoker(*server.flags(), "--context-window", "4000", "next", stdin=long_session())
+    both = yoker.write("a", run.stdout), yoker.write("b", yoker("compact", stdin=run.stdout).stdout)
+    assert yoker("stats", *both).lines == yoker("stats", both[0]).lines
+
+
+def test_a_piped_system_line_joins_a_session_file_once(yoker, server):
+    server.script = lambda _: "ok"
+    for system in ("A", "B", "B", "B"):
+        yoker(*server.flags(), "--session", "s", "q", stdin=json.dumps({"role": "system", "content": system}))
+    assert server.requests[-1].system == "A\n\nB"
+
+
+@pytest.mark.parametrize("content", ['{"name": "data"}\n', '{"name": "cut sho'])
+def test_a_file_that_is_no_session_is_left_alone(yoker, server, content):
+    path = yoker.write("data.jsonl", content)
+    assert "not a session" in yoker(*server.flags(), "--session", path, "q", code=2).stderr
+    assert path.read_text() == content
+
+
+def test_stdout_cannot_be_the_session_file(yoker, server):
+    server.script = ["ok"]
+    yoker(*server.flags(), "--session", "s", "q")
+    before = (yoker.workspace / "s").read_bytes()
+    with (
+        open(yoker.workspace / "s", "ab") as file,
+        yoker.start("--session", "s", "q", stdout=file) as process,
+    ):
+        assert process.wait() == 2 and b"redirection" in process.stderr.read()
+    assert (yoker.workspace / "s").read_bytes() == before

@@ -263,3 +263,15 @@ def test_yokes_sessions_continue(yoker, server, shared):
         run = yoker(*server.flags(), "next", stdin=path.read_bytes())
         theirs = [line for line in path.read_bytes().splitlines() if line.startswith(b'{"role"')]
         assert [line for line in run.stdout.splitlines() if line in theirs] == theirs
+
+
+def test_a_coloured_log_is_text_however_many_brackets_it_opens(yoker, server):
+    server.script = ["ok"]
+    yoker(*server.flags(), "why?", stdin="[build] " + "\x1b[32mok\x1b[0m\n" * 300)
+    assert "[build]" in server.requests[0].text
+
+
+def test_context_output_carries_an_error_that_came_before_any_message(yoker, server):
+    for mistake in (["--tools", "nope"], ["--no-such-flag"]):
+        failed = yoker(*server.flags(), "-o", "context", *mistake, "q", code=2)
+        assert "holds an error" in yoker(*server.flags(), "go on", stdin=failed.stdout, code=2).stderr

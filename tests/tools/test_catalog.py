@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.fakes import Call
 from tests.tools.turns import errors, write
 
 READONLY = ["read_file", "exists", "list_files", "search", "git"]
@@ -63,3 +64,9 @@ def test_the_prompt_and_the_schemas_are_small(yoker, server, tools, most):
     yoker(*server.flags(), "--sandbox", "off", "--tools", tools, "go")
     [request] = server.requests
     assert len(request.system + json.dumps(request.body["tools"], separators=(",", ":"))) < most
+
+
+def test_a_built_in_name_does_not_hide_a_namespace(yoker):
+    yoker.write("git.py", 'def push():\n    "Push."\n')
+    run = yoker.calls(Call("git__push"), flags=["--with", "./git.py", "--ask", "git"], code=5)
+    assert run.of("approval_required")[0]["calls"][0]["name"] == "git__push"

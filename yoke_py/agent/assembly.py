@@ -111,7 +111,8 @@ class Assembly(Struct):
             redact=self.bench.guard.redact,
             retries=settings.retries,
             price=self.chosen.price,
-            tools_optional=settings.layer_of("tools") is None and not self.bench.extras.tools,
+            tools_optional=settings.layer_of("tools") is None
+            and all(tool.name == "skill" for tool in self.bench.extras.tools),
             backoff=self.bench.backoffs[who.provider, who.custom_url],
         )
         look_up = None if who.custom_url else partial(_window, who.provider, who.model)

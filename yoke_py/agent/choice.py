@@ -17,6 +17,7 @@ from yoke_py.settings.values import nearest
 from yoke_py.stream.messages import AssistantMessage, Said
 from yoke_py.turn.history import YOKE_PROVIDERS
 
+ENDPOINT_OPTIONS = ("base_url", "api", "key_env")
 NO_MODEL = """no model is named, and none was found. Do one of these:
   set a key, such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY
   start Ollama, with a model pulled
@@ -52,8 +53,21 @@ def vendor_named(name: str, settings: Settings) -> Vendor:
 
 
 def named_vendor(settings: Settings) -> Vendor | None:
-    """The provider that the settings name, by itself, by its model or by an endpoint."""
-    return _vendor_for(_decided(list(_wishes(settings, None, ())), settings).provider, settings)
+    """The provider that the user names, by itself, by its model or by an endpoint."""
+    return _vendor_for(_decided(_written(settings, "flag", "variable", "file"), settings).provider, settings)
+
+
+def switch(settings: Settings, current: Vendor | None, model: str) -> dict[str, Any]:
+    """The options that put another model in place. An endpoint or a key stays with its own provider."""
+    provider, model = split(model, settings)
+    # At a server of one's own, a name such as gpt-oss is no wish to leave it.
+    provider = provider or (None if settings.base_url else _implied(model, settings))
+    vendor = vendor_named(provider, settings) if provider else current
+    options = {"provider": vendor and vendor.name, "model": model}
+    if vendor == current:
+        return options
+    given = [name for name in ENDPOINT_OPTIONS if (at := settings.layer_of(name)) and at.kind != "file"]
+    return options | dict.fromkeys(given)
 
 
 def key_of(vendor: Vendor, settings: Settings) -> str | None:
@@ -80,6 +94,14 @@ async def choose(
     else:
         vendor, picked = VENDORS["ollama"], "Ollama is running"
     endpoint = endpoint_of(vendor, settings, model or "", reply)
+    url, _, key_env = _overrides(vendor, settings, reply)
+    # A job, a definition or a session may pick the provider. None of them says where a key goes.
+    if bool(url) != bool(key_env) and vendor != named_vendor(settings):
+        if key_env:
+            raise UsageError(f"--key-env is not for {vendor.name} unless you name it, with --provider")
+        if endpoint.key and not reply:
+            notice(f"the key for {vendor.name} is not sent to --base-url; name one with --key-env")
+            endpoint = replace(endpoint, key=None)
     if not model:
         endpoint = replace(endpoint, model=await _default_model(endpoint, transport, bool(picked)))
     if picked:
@@ -126,16 +148,17 @@ def _vendor_for(provider: str | None, settings: Settings) -> Vendor | None:
 
 
 def _wishes(settings: Settings, defined: str | None, said: Sequence[Said]) -> Iterator[Wish]:
-    def of(kind: str) -> list[Wish]:
-        layers = [layer.values for layer in settings.layers if layer.kind == kind]
-        return [Wish(values.get("provider"), values.get("model")) for values in layers]
-
-    yield from (*of("flag"), Wish(None, defined), *of("variable"))
+    yield from (*_written(settings, "flag", "job"), Wish(None, defined), *_written(settings, "variable"))
     for message in reversed(said):
         if isinstance(message, AssistantMessage) and message.model:
             yield Wish(YOKE_PROVIDERS.get(message.provider, message.provider) or None, message.model, message)
             break
-    yield from of("file")
+    yield from _written(settings, "file")
+
+
+def _written(settings: Settings, *kinds: str) -> list[Wish]:
+    layers = [layer.values for layer in settings.layers if layer.kind in kinds]
+    return [Wish(values.get("provider"), values.get("model")) for values in layers]
 
 
 def _decided(wishes: list[Wish], settings: Settings) -> Wish:
@@ -149,7 +172,7 @@ def _decided(wishes: list[Wish], settings: Settings) -> Wish:
             fixed = fixed or provider
             continue
         if not provider:
-            provider, model = _split(model, settings)
+            provider, model = split(model, settings)
         weaker = next(
             (wish.provider for wish in wishes[rank + 1 :] if wish.provider and not wish.reply), None
         )
@@ -163,7 +186,8 @@ def _decided(wishes: list[Wish], settings: Settings) -> Wish:
     return Wish(fixed, None)
 
 
-def _split(model: str, settings: Settings) -> tuple[str | None, str]:
+def split(model: str, settings: Settings) -> tuple[str | None, str]:
+    """The provider at the head of a model's name, if there is one, and the rest."""
     head, slash, rest = model.partition("/")
     name = ALIASES.get(head, head)
     return (name, rest) if name in vendors(settings) and (slash or name == "embedded") else (None, model)
@@ -189,13 +213,13 @@ def _overrides(vendor: Vendor, settings: Settings, reply: AssistantMessage | Non
         if reply and url:
             return bool(reply.noted("base_url") == public_url(url.rstrip("/")))
         if model and not provider:
-            provider = _split(model, settings)[0] or _implied(model, settings)
+            provider = split(model, settings)[0] or _implied(model, settings)
         own = provider or (model and BY_API.get(layer.values.get("api", ""), "openai"))
         return not own or vendor_named(own, settings) == vendor
 
     if vendor.name == "embedded":
         return None, None, None
-    url, api, key_env = (getattr(settings, n) if applies(n) else None for n in ("base_url", "api", "key_env"))
+    url, api, key_env = (getattr(settings, n) if applies(n) else None for n in ENDPOINT_OPTIONS)
     return url, api, key_env
 
 

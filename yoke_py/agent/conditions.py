@@ -54,22 +54,36 @@ def fits(schema: Json, adapter: "TypeAdapter[Any] | None") -> Condition:
             not errors, "\n".join(clip(f"{each.json_path}: {each.message}", 500) for each in errors)
         )
 
-    return Condition("schema", test, "That is not JSON which fits the schema. Reply with the JSON alone.")
+    # The schema is said again, as a summary may have taken the place of the first time.
+    return Condition("schema", test, f"That does not fit. {schema_request(schema)}")
 
 
-def passes(command: str, shell: "Shell", timeout: float) -> Condition:
-    shell.ready()
+async def passes(command: str, shell: "Shell", timeout: float) -> Condition:
+    """A slip in the command is found here, before the model is paid to do the work."""
+    if not command.strip():
+        raise UsageError("--check is empty, and would pass whatever the model does")
+    # A path may be a script that the model is to write, and before `||` or `;` a program may be optional.
+    program = re.fullmatch(r"\s*([\w.+-]+)(?: +[^ (|;\n][^|;\n]*)?\s*", command)
+    probe = 'bash -n -c "$1" && { type -t -- "$2" >/dev/null || ! echo "$2: command not found"; }'
+    found = await shell.run(
+        ["bash", "-c", probe, "bash", command, program[1] if program else ":"], timeout=30
+    )
+    if found.code:
+        raise _cannot_start(found.output)
 
     async def test(answer: str) -> Verdict:
         code, output, timed_out = await shell.run(["bash", "-c", command], timeout=timeout)
-        syntax = code == 2 and output.startswith("bash: -c:")
         # The same codes from further in, such as a script that the model has broken, are for it to mend.
-        if syntax or (code in _CANNOT_START and output.strip().rpartition("\n")[2].startswith("bash:")):
-            raise UsageError(f"--check cannot start: {clip(output.strip(), 300)}", code="check_cannot_start")
+        if code in _CANNOT_START and output.strip().rpartition("\n")[2].startswith("bash:"):
+            raise _cannot_start(output)
         ending = f"timed out after {timeout:g} s" if timed_out else f"exit {code}"
         return Verdict(code == 0 and not timed_out, f"{output}\n[{ending}]".lstrip())
 
     return Condition("command", test, f"The check `{command}` fails. Fix the cause, then answer again.")
+
+
+def _cannot_start(output: str) -> UsageError:
+    return UsageError(f"--check cannot start: {clip(output.strip(), 300)}", code="check_cannot_start")
 
 
 def _validator(schema: Json) -> Any:
@@ -78,6 +92,8 @@ def _validator(schema: Json) -> Any:
     import referencing.exceptions
     import referencing.jsonschema
 
+    if not isinstance(schema.get("$schema", ""), str):
+        raise UsageError("--schema is no valid JSON Schema: $schema is not a string")
     kind = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
     registry: referencing.Registry[Any] = referencing.Registry()  # Empty, so that no `$ref` is ever fetched.
 

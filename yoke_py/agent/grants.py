@@ -13,7 +13,7 @@ from yoke_py.settings.options import Settings
 from yoke_py.stream.messages import Said, ToolResultMessage
 from yoke_py.stream.observations import WarningLine
 from yoke_py.tool.context import Services
-from yoke_py.tool.function import Tool
+from yoke_py.tool.function import Tool, wire_name
 from yoke_py.tools import catalog
 
 Warn = Callable[[WarningLine], None]
@@ -27,6 +27,9 @@ class Grant(Struct, frozen=True):
     @property
     def names(self) -> list[str]:
         return [tool.name for tool in self.tools] + ["web_search"] * self.own_search
+
+    def holds(self, called: str) -> bool:
+        return wire_name(called) in map(wire_name, self.names)
 
 
 def wanted(settings: Settings, extras: Extras, warn: Warn) -> list[str]:
@@ -88,9 +91,9 @@ async def why_not(name: str, settings: Settings, services: Services) -> str | No
 
             await check_nushell(services)
         if name == "web_search":
-            from yoke_py.guard.web import check_search
+            from yoke_py.guard import search
 
-            check_search(settings.web_search.backend, settings.web_search.url)
+            search.chosen(settings.web_search.backend, settings.web_search.url)
     except UsageError as error:
         return str(error)
     return None
@@ -99,11 +102,22 @@ async def why_not(name: str, settings: Settings, services: Services) -> str | No
 def lacking(said: Sequence[Said], granted: Grant) -> list[WarningLine]:
     """A follow-up does not inherit its session's tools, which surprises people."""
     used = {each.tool_name for each in said if isinstance(each, ToolResultMessage) and not each.is_error}
-    if not (missing := sorted(used - {*granted.names, *(tool.wire_name for tool in granted.tools)})):
+    if not (missing := sorted(name for name in used if name and not granted.holds(name))):
         return []
-    flags = dict.fromkeys(catalog.grant_flag(name) or "--with or --mcp" for name in missing)
+    flags = dict.fromkeys(map(_flag_for, missing))
     message = f"the session used {', '.join(missing)}, which this run lacks; add {' and '.join(flags)}"
     return [WarningLine("tool_not_granted", message)]
+
+
+def require(called: str, granted: Grant) -> None:
+    """Approving a call that is then refused would use the approval up."""
+    if not granted.holds(called):
+        message = f"{called} waits for approval, and this run lacks it; add {_flag_for(called)}"
+        raise UsageError(message, code="tool_not_granted")
+
+
+def _flag_for(name: str) -> str:
+    return catalog.grant_flag(name) or "--with or --mcp"
 
 
 def _built_in(name: str, extras: Extras) -> Tool:

@@ -13,20 +13,22 @@ import msgspec
 from yoke_py.agent import grants
 from yoke_py.agent.run import Outcome
 from yoke_py.agent.runner import Runner, open_runner
-from yoke_py.errors import InputError
+from yoke_py.errors import InputError, UsageError
 from yoke_py.extensions.kinds import named
 from yoke_py.provider.request import Provider
-from yoke_py.settings.layers import resolve
-from yoke_py.stream.messages import Json, Message, note
+from yoke_py.settings import places
+from yoke_py.settings.layers import resolve, with_options
+from yoke_py.stream.messages import Json, Message, ToolCall, note
 from yoke_py.stream.observations import AgentStart, Line, WarningLine
 from yoke_py.stream.reader import Context, context_of, read_context
 from yoke_py.tool.function import from_function
-from yoke_py.turn.dispatch import Approver
 
 T = TypeVar("T")
 Given = bytes | str | Iterable[Line | Json]
 """A context: JSONL, or lines as objects or as dictionaries, in any form that the command reads."""
 EventHandler = Callable[[Line], Awaitable[None] | None]
+
+_FIRST_TURN_ONLY = ("file", "rewind", "approve", "deny")
 
 log = logging.getLogger("yoke_py")
 log.addHandler(logging.NullHandler())
@@ -52,7 +54,7 @@ class Agent:
         tools: str | Sequence[str | Callable[..., Any]] | None = None,
         context: Given = (),
         workspace: str | os.PathLike[str] | None = None,
-        approver: Approver | None = None,
+        approver: Callable[[ToolCall], bool | Awaitable[bool]] | None = None,
         **options: Any,
     ) -> None:
         listed = [tools] if isinstance(tools, str) else tools
@@ -95,6 +97,8 @@ class Agent:
     def process_sync(self, text: str = "", *, output_type: type[T]) -> T: ...
     def process_sync(self, text: str = "", *, output_type: Any = None) -> Any:
         """`process`, blocking."""
+        if self._runner:
+            raise UsageError("within `async with`, use `await agent.process(...)`")
         return _blocking(self.process(text, output_type=output_type))
 
     def add_event_handler(self, handler: EventHandler) -> None:
@@ -124,7 +128,7 @@ class Agent:
 
     @property
     def context(self) -> list[Message]:
-        path = self._settings.session
+        path = places.session_of(self._settings)
         if path and not self._started and os.path.isfile(path):
             with open(path, "rb") as file:
                 return (read_context(file.read()) + self._context).messages
@@ -151,6 +155,10 @@ class Agent:
 
         self._loaded = self._loaded or _blocking(load())
         return self._loaded
+
+    async def _approve(self, call: ToolCall) -> bool:
+        answer = self._approver and self._approver(call)
+        return bool(await answer if inspect.isawaitable(answer) else answer)
 
     async def _lines(self, text: str, adapter: Any) -> AsyncGenerator[Line, None]:
         queue: asyncio.Queue[tuple[Line, ...] | None] = asyncio.Queue()
@@ -181,13 +189,17 @@ class Agent:
             put(lines)
 
         async with self._open() as runner:
-            stored = self._started and (self._settings.session or self._settings.resume)
+            stored = self._started and places.session_of(self._settings)
             context = Context() if stored else self._context
             skills = [note(runner.bench.extras.skills[name].text(args)) for name, args in self._injected]
             context = Context(context.system, [*context.said, *skills], context.warnings)
-            prompt = runner.prompt(text, files=() if self._started else self._settings.file)
+            once = dict.fromkeys(_FIRST_TURN_ONLY)
+            settings = with_options(self._settings, once) if self._started else self._settings
+            prompt, approver = runner.prompt(text, files=settings.file), self._approver and self._approve
             try:
-                return await runner.turn(context, prompt, emit, approver=self._approver, answer_type=adapter)
+                return await runner.turn(
+                    context, prompt, emit, settings=settings, approver=approver, answer_type=adapter
+                )
             finally:
                 if said:
                     self._context, self._injected = context_of(said), []

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple
 
-from yoke_py.agent.choice import endpoint_of, key_of, named_vendor, vendors
+from yoke_py.agent.choice import ENDPOINT_OPTIONS, endpoint_of, key_of, named_vendor, vendors
 from yoke_py.errors import YokerError
 from yoke_py.http import Transport
 from yoke_py.providers.listing import list_models
@@ -31,7 +31,7 @@ async def available(settings: Settings, transport: Transport) -> Listing:
     """Of every provider that is named, configured or has its key set, and of Ollama if it is running."""
     named = named_vendor(settings)
     # An endpoint belongs to the provider that it was given with. No other's key may go there.
-    others = with_options(settings, dict.fromkeys(("base_url", "api", "key_env")))
+    others = with_options(settings, dict.fromkeys(ENDPOINT_OPTIONS))
     problems = []
 
     async def ask(vendor: Vendor) -> list[Json]:

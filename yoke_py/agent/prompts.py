@@ -72,7 +72,7 @@ def with_skills(system: str, skills: Mapping[str, Skill]) -> str:
 
 def user_message(words: str, piped: str, files: Sequence[str], guard: Guard) -> UserMessage | None:
     content: list[Block] = [
-        TextBlock(well_formed(text)) for text in (words, guard.redact(piped)) if text.strip()
+        TextBlock(well_formed(guard.redact(text))) for text in (words, piped) if text.strip()
     ]
     content += [_attachment(path, guard) for path in files]
     return UserMessage(content, now()) if content else None

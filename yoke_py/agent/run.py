@@ -116,7 +116,7 @@ class Run:
 
     async def _open_session(self, stack: AsyncExitStack) -> None:
         settings, notice = self._settings, self._bench.notice
-        if not (path := settings.session or (settings.resume and places.own_session(settings.workspace))):
+        if not (path := places.session_of(settings)):
             return
         if settings.rewind:
             raise UsageError(
@@ -137,17 +137,25 @@ class Run:
     async def _turn(self, prompt: UserMessage | None, answer_type: "TypeAdapter[Any] | None") -> str:
         settings, extras, read = self._settings, self._bench.extras, self._context
         warnings = read.warnings + extras.warnings
-        conditions, notes = self._conditions(answer_type)
+        conditions, notes = await self._conditions(answer_type)
         skills = [named(name, extras.skills, "skill").text("") for name in settings.skill]
         start = opening(settings, read.said, prompt, skills, [prompts.PLAN] * settings.plan + notes)
         names = grants.wanted(settings, extras, warnings.append)
         chosen = await self._choose()
         grant = await grants.grant(names, settings, extras, self._bench.services, chosen.provider)
         system = self._system(grant)
-        transcript = Transcript(start.kept, self._emit, self._store)
+        if settings.approve:
+            grants.require(start.waiting[0].name, grant)
+        transcript = (
+            Transcript(start.kept, lambda *_: None)
+            if settings.dry_run
+            else Transcript(start.kept, self._emit, self._store)
+        )
         assembly = Assembly(self._bench, settings, chosen, grant, self._budget, self._emit, self._approver)
         turn = assembly.turn(system.content if system else "", transcript, conditions)
         if settings.dry_run:
+            if settings.deny is not None:
+                turn.tools.deny(start.waiting, settings.deny)
             request = turn.window.model.request(transcript.visible + start.added)
             for warning in warnings:
                 self._bench.notice(f"warning: {warning.message}")
@@ -194,7 +202,7 @@ class Run:
             self._bench, self._settings, definition and definition.model, self._context.said
         )
 
-    def _conditions(self, answer_type: "TypeAdapter[Any] | None") -> tuple[list[Condition], list[str]]:
+    async def _conditions(self, answer_type: "TypeAdapter[Any] | None") -> tuple[list[Condition], list[str]]:
         """The conditions, and the note that asks for JSON if one of them is a schema."""
         settings, found, notes = self._settings, [], []
         if settings.schema is not None or answer_type:
@@ -205,10 +213,15 @@ class Run:
             )
             found.append(conditions.fits(schema, answer_type))
             notes.append(conditions.schema_request(schema))
-        if settings.check and not settings.plan:
+        if settings.plan and settings.is_flag("check"):
+            raise UsageError(
+                "--plan changes nothing that --check could test; check the run that carries it out"
+            )
+        if settings.check is not None and not settings.plan:
             from yoke_py.agent import conditions
 
-            found.append(conditions.passes(settings.check, self._bench.services.shell, settings.tool_timeout))
+            shell = self._bench.services.shell
+            found.append(await conditions.passes(settings.check, shell, settings.tool_timeout))
         return found, notes
 
     def _system(self, grant: grants.Grant) -> SystemMessage | None:
@@ -225,6 +238,7 @@ class Run:
             text = prompts.new_system(
                 settings, bench.guard, bench.services.memory.entries() if remembers else {}
             )
+        text = text if before and text == before.content else bench.guard.redact(text)
         text = well_formed(prompts.with_skills(text, bench.extras.skills if "skill" in grant.names else {}))
         return before if before and before.content == text else SystemMessage(text, replaces=bool(before))
 

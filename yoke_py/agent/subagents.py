@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from yoke_py.agent import grants, prompts
 from yoke_py.agent.assembly import Assembly, choose_model
-from yoke_py.agent.choice import named_vendor
+from yoke_py.agent.choice import switch, vendors
 from yoke_py.errors import Refused, ToolError
 from yoke_py.extensions.kinds import named
 from yoke_py.settings.layers import with_options
@@ -52,17 +52,9 @@ async def run_subagent(parent: Assembly, spent: list[Spent], prompt: str, name: 
 
 
 def _with_model(parent: Assembly, model: str) -> Settings:
-    settings = with_options(parent.settings, {"model": model})
-    vendor = named_vendor(settings) if "/" in model else None
-    if not vendor or vendor.name == parent.chosen.provider.identity.provider:
-        return settings
-    # Another provider's key must not go to the parent's endpoint, nor the parent's key to that provider.
-    own = [
-        name
-        for name in ("base_url", "api", "key_env")
-        if (at := settings.layer_of(name)) and at.kind != "file"
-    ]
-    return with_options(settings, dict.fromkeys(own))
+    settings = parent.settings
+    current = vendors(settings).get(parent.chosen.provider.identity.provider)
+    return with_options(settings, switch(settings, current, model))
 
 
 async def _nobody(call: ToolCall) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from yoke_py.agent.run import Outcome
 from yoke_py.agent.runner import open_runner
 from yoke_py.cli.console import claim_stdout, notices, read_stdin
 from yoke_py.cli.options import Command, settings_from
@@ -12,7 +13,7 @@ from yoke_py.cli.output import error_line
 from yoke_py.cli.signals import Stopper
 from yoke_py.errors import YokerError
 from yoke_py.settings.options import MODEL, Settings
-from yoke_py.stream.messages import Message, UserMessage
+from yoke_py.stream.messages import AssistantMessage, Message, TextBlock, Usage, UserMessage, now
 from yoke_py.stream.observations import Line, WarningLine
 from yoke_py.stream.reader import read_context
 from yoke_py.stream.writer import encode, write_all
@@ -47,10 +48,19 @@ async def _compacted(settings: Settings, data: bytes) -> list[Message]:
         outcome = await runner.compact(read_context(data), emit, reuse=True)
     if outcome.error:
         raise outcome.error
-    # What the summary stood for is gone from this output, so it becomes a message like any other.
-    return [
-        replace(message, compaction=None)
-        if isinstance(message, UserMessage) and message.compaction
-        else message
-        for message in outcome.shortened.messages
-    ]
+    return _standing_alone(outcome)
+
+
+def _standing_alone(outcome: Outcome) -> list[Message]:
+    short = outcome.shortened
+    if isinstance(summary := short.said[0], UserMessage) and summary.compaction:
+        # What the summary stood for is gone from this output, so it becomes a message like any other.
+        short.said[0] = replace(summary, compaction=None)
+    replies = [each for each in outcome.context.said if isinstance(each, AssistantMessage)]
+    if replies and not any(isinstance(each, AssistantMessage) for each in short.said):
+        # The last reply is what keeps a follow-up with the same model, at the same address.
+        held = {key: value for key in ("api", "base_url") if (value := replies[-1].noted(key))}
+        who = replies[-1].model, replies[-1].provider
+        reply = AssistantMessage([TextBlock("Noted.")], "stop", *who, Usage.of(), now(), metadata=held)
+        short.said.insert(1, reply)
+    return short.messages

@@ -93,6 +93,10 @@ def _read_some() -> bytes:
     return os.read(0, 2**16)
 
 
+def is_file(fd: int, path: str) -> bool:
+    return os.path.exists(path) and os.path.samestat(os.fstat(fd), os.stat(path))
+
+
 def appends_to_stdin(fd: int) -> bool:
     """As in `yoker < s.jsonl >> s.jsonl`."""
     return os.path.sameopenfile(0, fd) and stat.S_ISREG(os.fstat(fd).st_mode)

@@ -21,6 +21,7 @@ class Output:
             "jsonl" if settings.dry_run else settings.output or ("pretty" if os.isatty(fd) else "jsonl")
         )
         self.failure: YokerError | None = None
+        self._said = False
         self._renderer = None
         if self._format == "pretty":
             from yoke_py.ui.terminal import Renderer
@@ -36,7 +37,11 @@ class Output:
             elif self._format == "jsonl":
                 write_all(self._fd, encode(lines))
             elif self._format == "context":
-                write_all(self._fd, encode([line for line in lines if isinstance(line, Message)]))
+                # An error is written only where no message is, so that the next run does not go on blind.
+                messages = [line for line in lines if isinstance(line, Message)]
+                self._said |= bool(messages)
+                errors = [line for line in lines if isinstance(line, ErrorLine) and not self._said]
+                write_all(self._fd, encode([*messages, *errors]))
         if not (self._quiet or isinstance(lines[0], Delta)):
             for line in lines:
                 if isinstance(line, WarningLine):
@@ -76,6 +81,6 @@ def stdout_failure(error: OSError) -> YokerError:
 
 def error_line(fd: int, output_format: str | None, error: YokerError) -> None:
     """So that the next yoker in the pipeline does not go on blind."""
-    if output_format == "jsonl" or not (output_format or os.isatty(fd)):
+    if output_format in ("jsonl", "context") or not (output_format or os.isatty(fd)):
         with suppress(OSError):
             write_all(fd, encode([ErrorLine(error.code, well_formed(str(error)))]))

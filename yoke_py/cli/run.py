@@ -7,11 +7,20 @@ from typing import Any
 import click
 
 from yoke_py.agent.runner import open_runner
-from yoke_py.cli.console import appends_to_stdin, claim_stdout, log_to_stderr, notices, read_stdin
+from yoke_py.cli.console import (
+    appends_to_stdin,
+    claim_stdout,
+    is_file,
+    log_to_stderr,
+    notices,
+    read_stdin,
+    say,
+)
+from yoke_py.cli.main import COMMANDS
 from yoke_py.cli.options import Command, settings_from
 from yoke_py.cli.output import Output, error_line
-from yoke_py.cli.signals import Stopper
-from yoke_py.errors import InputError, UsageError, YokerError
+from yoke_py.cli.signals import Stopper, exit_after
+from yoke_py.errors import InputError, LimitReached, UsageError, YokerError
 from yoke_py.settings.options import GROUPS, Settings
 from yoke_py.stream.messages import well_formed
 from yoke_py.stream.observations import ErrorLine
@@ -31,11 +40,15 @@ class RunCommand(Command):
             for at, arg in enumerate(args)
         ]
         try:
-            return super().parse_args(ctx, list(args))
+            rest = super().parse_args(ctx, list(args))
         except click.UsageError as error:
             chosen = re.search(r"(?:^|\0)(?:-o|--output)[\0=]?(\w+)", "\0".join(args[:end]))
             error_line(1, chosen and chosen[1], UsageError(error.format_message()))
             raise
+        words = " ".join(ctx.params["prompt"] or ())
+        if words in COMMANDS and end == len(args) and ctx.info_name == "yoker" and not ctx.params["quiet"]:
+            say(f"warning: {words} is taken as the prompt; a command goes first: yoker {words} [OPTIONS]")
+        return rest
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from yoke_py.cli.welcome import write_epilog
@@ -54,6 +67,11 @@ def command(prompt: tuple[str, ...], no_input: bool, **options: Any) -> int:
     try:
         settings = settings_from(options | ({"input": "none"} if no_input else {}))
         output_format = settings.output
+        if settings.session and is_file(fd, settings.session):
+            output_format = "text"  # No error line goes into the file either.
+            raise UsageError(
+                f"stdout is {settings.session}, which --session writes itself; drop the redirection"
+            )
         given = _input(settings, fd)
         if not (prompt or settings.file or settings.session or settings.resume or settings.skill or given):
             if settings.provider and not settings.is_flag("model") and settings.is_flag("provider"):
@@ -70,7 +88,7 @@ def command(prompt: tuple[str, ...], no_input: bool, **options: Any) -> int:
         raise
     output = Output(fd, settings, stopper.stop)
     try:
-        stopper.run(lambda: _turn(settings, " ".join(prompt), given, output))
+        stopper.run(lambda: _turn(settings, " ".join(prompt), given, output, stopper))
     finally:
         output.close()
     if output.failure:
@@ -91,7 +109,9 @@ def _input(settings: Settings, fd: int) -> Context | str:
     return read(data, settings.input)
 
 
-async def _turn(settings: Settings, words: str, given: Context | str, output: Output) -> None:
+async def _turn(
+    settings: Settings, words: str, given: Context | str, output: Output, stopper: Stopper
+) -> None:
     context, piped = (given, "") if isinstance(given, Context) else (Context(), given)
     approver = None
     if settings.ask:
@@ -102,9 +122,13 @@ async def _turn(settings: Settings, words: str, given: Context | str, output: Ou
         async with open_runner(settings, notice=output.notice) as runner:
             if settings.verbose:
                 log_to_stderr(runner.bench.guard.redact)
-            outcome = await runner.turn(
-                context, runner.prompt(words, piped, settings.file), output, approver=approver
-            )
+            prompt = runner.prompt(words, piped, settings.file)
+            if settings.timeout:
+                exit_after(settings.timeout, LimitReached.exit_code)
+            outcome = await runner.turn(context, prompt, output, approver=approver)
+            stopper.settle()
+            if settings.timeout:
+                exit_after(settings.timeout, outcome.exit_code)
     except YokerError as error:
         output(ErrorLine(error.code, well_formed(str(error))))
         raise

@@ -21,6 +21,7 @@ class Stopper:
     def __init__(self) -> None:
         self.reason: YokerError | None = None
         self._task: asyncio.Task[Any] | None = None
+        self._settled = False
         for number in SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
                 signal.signal(number, self._on_signal)
@@ -32,7 +33,8 @@ class Stopper:
         loop = asyncio.new_event_loop()
         # A signal that lands on another thread must still wake the loop.
         loop.add_signal_handler(signal.SIGUSR2, lambda: None)
-        task = self._task = loop.create_task(work())
+        task = loop.create_task(work())
+        self._task = task
         try:
             return loop.run_until_complete(task)
         except asyncio.CancelledError:
@@ -41,8 +43,12 @@ class Stopper:
     def stop(self, reason: YokerError) -> None:
         if self.reason is None:
             self.reason = reason
-            if task := self._task:
-                task.cancel(reason)
+            if self._task and not self._settled:
+                self._task.cancel(reason)
+
+    def settle(self) -> None:
+        """The work has said how it ended, and the exit code must agree: from here on nothing stops it."""
+        self._settled = True
 
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         reason = Aborted(f"stopped by {signal.Signals(number).name}", signal=number)
@@ -50,6 +56,11 @@ class Stopper:
             self.reason = reason
             raise reason
         if self.reason is None:
-            signal.signal(signal.SIGALRM, lambda *_: os._exit(reason.exit_code))
-            signal.alarm(GRACE)
+            exit_after(0, reason.exit_code)
         self._task.get_loop().call_soon_threadsafe(self.stop, reason)
+
+
+def exit_after(seconds: float, code: int) -> None:
+    """End the process if it is still there after this long and the grace, whatever it is blocked in."""
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(code))
+    signal.setitimer(signal.ITIMER_REAL, min(seconds + GRACE, 1e8))

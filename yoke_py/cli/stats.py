@@ -57,7 +57,9 @@ def _distinct(paths: Sequence[str]) -> Iterator[Said]:
                 if isinstance(line, Torn):
                     say(f"warning: {path}: line {line.number} is torn, and was dropped")
                 elif isinstance(line, AssistantMessage) or (isinstance(line, Said) and line.metadata):
-                    identity = hash(msgspec.json.encode(line, order="sorted"))
+                    # `yoker compact` prints a summary without its `compaction`.
+                    same = line if isinstance(line, AssistantMessage) else (line.timestamp, line.content)
+                    identity = hash(msgspec.json.encode(same, order="sorted"))
                     if identity not in seen:
                         seen.add(identity)
                         yield line

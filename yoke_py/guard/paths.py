@@ -29,7 +29,7 @@ HIDDEN_IN_HOME = (
     *(".bash_history", ".zsh_history", ".mozilla", ".config/google-chrome", ".config/chromium"),
 )
 PROTECTED_NAMES = frozenset({"yoker.toml", ".yoker"})
-_TEMPLATES = (".example", ".sample", ".template")
+TEMPLATES = (".example", ".sample", ".template")
 
 
 def within(path: str, root: str) -> bool:
@@ -42,7 +42,7 @@ def hidden_entry(path: str) -> bool:
     if name in HIDDEN_NAMES or name.endswith(HIDDEN_SUFFIXES):
         return True
     if name.startswith(".env."):
-        return not name.endswith(_TEMPLATES)
+        return not name.endswith(TEMPLATES)
     return name.endswith(MAYBE_KEY_SUFFIXES) and _holds_private_key(path)
 
 

@@ -8,18 +8,13 @@ from urllib.parse import urlsplit
 from yoke_py.errors import Refused, ToolError
 from yoke_py.guard import search
 from yoke_py.guard.download import download, pinned
+from yoke_py.guard.fetched import Hit, Page
 from yoke_py.guard.gate import Guard
 from yoke_py.guard.urls import check_domain, check_url
-from yoke_py.tool.context import Hit, Page
 
 MAX_REDIRECTS = 10
 _REDIRECTS = (301, 302, 303, 307, 308)
 _ACCEPT = {"Accept": "text/html, text/markdown, text/plain;q=0.9, */*;q=0.8"}
-
-
-def check_search(backend: str | None, url: str | None) -> None:
-    """Raises UsageError when there is no back end to search with."""
-    search.chosen(backend, url)
 
 
 class GuardedWeb:

@@ -60,9 +60,9 @@ class SearchEntry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
 
 class Layer(NamedTuple):
-    """The values that one source gave."""
+    """The values that one source gave. A `job` is a line of a batch, and so not the user's own word."""
 
-    kind: Literal["flag", "variable", "file"]
+    kind: Literal["flag", "job", "variable", "file"]
     origin: str
     values: dict[str, Any]
 

@@ -2,6 +2,8 @@
 
 import os
 
+from yoke_py.settings.options import Settings
+
 
 def config_dir() -> str:
     return _xdg("XDG_CONFIG_HOME", ".config")
@@ -30,6 +32,10 @@ def directory_key(directory: str) -> str:
 def own_session(workspace: str) -> str:
     """The file behind `--resume`."""
     return f"{state_dir()}/sessions/{directory_key(workspace)}/current.jsonl"
+
+
+def session_of(settings: Settings) -> str | None:
+    return settings.session or (own_session(settings.workspace) if settings.resume else None)
 
 
 def up_to_git_root(directory: str) -> list[str]:

@@ -49,7 +49,7 @@ def read(data: bytes, kind: Literal["auto", "context", "text"] = "auto") -> Cont
     if len(data) > MAX_INPUT:
         raise InputError(f"the input is over {MAX_INPUT >> 20} MiB")
     data = data.removeprefix(BOM_UTF8)
-    if kind == "text" or (kind == "auto" and not _is_context(data)):
+    if kind == "text" or (kind == "auto" and not is_context(data)):
         return decode_text(data, "the input")
     return read_context(data)
 
@@ -124,6 +124,8 @@ def _lines(value: Value, wanted: dict[Any, type[Observation]]) -> Iterator[Line]
                 yield from _lines(Value(number, item, None), wanted)
             except ValueError as error:
                 raise ValueError(f"item {index}: {error}") from None
+        if isinstance(data, dict) and data.get("exit_code") and "error" in data and "error" in wanted:
+            yield ErrorLine(str(data.get("status")), str(data["error"]))  # The result of a batch's job.
     elif not isinstance(data, dict):
         raise ValueError(
             f"expected a JSON object, not {msgspec.json.encode(data)[:40].decode(errors='ignore')}"
@@ -163,17 +165,21 @@ def _contents(data: Any) -> list[Any] | None:
 def _joined(system: list[SystemMessage]) -> SystemMessage | None:
     if len(system) < 2:
         return system[0] if system else None
-    joined = SystemMessage(
-        "\n\n".join(dict.fromkeys(message.content for message in system)), system[0].replaces
-    )
+    text = system[0].content
+    for message in system[1:]:
+        if (
+            f"\n\n{message.content}\n\n" not in f"\n\n{text}\n\n"
+        ):  # It may have been joined by an earlier run.
+            text += f"\n\n{message.content}"
+    joined = SystemMessage(text, system[0].replaces)
     fields = {key: value for message in system for key, value in loads(message.line).items()}
     joined.__dict__["line"] = msgspec.json.encode(fields | {"content": joined.content})
     return joined
 
 
-def _is_context(data: bytes) -> bool:
+def is_context(data: bytes) -> bool:
     head = data[:4096].lstrip()
-    if not head.startswith((b"{", b"[")):
+    if not re.match(rb"\{|\[\s*[\[{]", head):
         return False
     try:
         first = next(values(data))

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from yoke_py.errors import InputError, UsageError, YokerError
 from yoke_py.stream.messages import Message
-from yoke_py.stream.reader import MAX_INPUT, Context, read_context
+from yoke_py.stream.reader import MAX_INPUT, Context, is_context, read_context
 from yoke_py.stream.writer import encode, write_all
 
 
@@ -17,13 +17,16 @@ class SessionFile:
         self._path, self._fd = path, fd
         size = os.fstat(fd).st_size
         if size > MAX_INPUT:
-            raise InputError(f"{path} is over {MAX_INPUT >> 20} MiB; shorten it with yoker compact")
+            raise InputError(f"{path} is over {MAX_INPUT >> 20} MiB; go on from its last lines, with tail")
         with open(fd, "rb", closefd=False) as file:
             data = file.read()
         try:
             self.context: Context = read_context(data)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        torn_at_once = b'{"role":'.startswith(data[:8])
+        if data.strip() and not (self.context.messages or torn_at_once or is_context(data)):
+            raise InputError(f"{path} is not a session, so nothing is added to it")
         self._size = size - self.context.torn_tail
         self._separator = b"" if data[: self._size][-1:] in (b"", b"\n") else b"\n"
 

@@ -6,27 +6,11 @@ from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct, field
 
+from yoke_py.guard.fetched import Hit, Page
 from yoke_py.guard.gate import Guard
 
 if TYPE_CHECKING:
     from yoke_py.guard.sandbox import Shell
-
-
-class Page(Struct, frozen=True):
-    """A fetched page. `url` is where the redirects ended; `cut` says that the body was longer."""
-
-    url: str
-    status: int
-    content_type: str
-    body: bytes
-    text: str
-    cut: bool
-
-
-class Hit(Struct, frozen=True):
-    title: str
-    url: str
-    snippet: str
 
 
 class Web(Protocol):

@@ -72,10 +72,12 @@ def meaning(word: str, loaded: Collection[str] = ()) -> tuple[str, ...] | None:
     word = word.lower().removeprefix("yoker:")
     if word == "all":
         return (*BUILT_IN, *loaded)
+    # `--ask git` must reach a server named git as well as the built-in tool.
+    namespaced = [name for name in loaded if name.lower().startswith(f"{word}:")]
     if word in GROUPS:
-        return GROUPS[word]
+        return (*GROUPS[word], *namespaced)
     if (name := ALIASES.get(word, word)) in BUILT_IN:
-        return (name,)
+        return (name, *namespaced)
     spellings = {name: (name, wire_name(name), *name.split(":", 1)) for name in loaded}
     return tuple(name for name in loaded if word in map(str.lower, spellings[name])) or None
 

@@ -171,7 +171,7 @@ def _attributes(top: str, policy: Policy) -> Iterator[str]:
     if _is_confined(top, policy):
         yield from ("* -diff", f"/{_pattern(policy.workspace, top)}/** !diff")
     yield f"{_any_case('.env.')}* -diff"
-    yield from (f"{_any_case('.env')}*{_any_case(suffix)} !diff" for suffix in paths._TEMPLATES)
+    yield from (f"{_any_case('.env')}*{_any_case(suffix)} !diff" for suffix in paths.TEMPLATES)
     yield from (f"/{pattern} -diff" for pattern in _hidden_patterns(top, policy) if pattern != _ENV_VARIANTS)
     for path in (*policy.allow_read, *policy.allow_write):
         if paths.within(path, top) and paths.hidden_part(path, _unwidened(policy)):

@@ -4,9 +4,10 @@ from functools import partial
 from typing import Annotated, Literal
 
 from yoke_py.errors import ToolError
+from yoke_py.guard.fetched import Page
 from yoke_py.stream.images import image_type
 from yoke_py.stream.messages import well_formed
-from yoke_py.tool.context import Page, ToolContext
+from yoke_py.tool.context import ToolContext
 from yoke_py.tool.function import tool
 from yoke_py.tool.markers import Query, Url
 from yoke_py.tool.output import MAX_BYTES, MAX_LINES, NOTE_ROOM, Result, clip

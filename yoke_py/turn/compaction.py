@@ -1,6 +1,7 @@
 """Keeps a session within the model's window, by having the model summarise the older steps."""
 
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +15,7 @@ from yoke_py.stream.messages import (
     Said,
     ToolResultMessage,
     Usage,
+    UserMessage,
     is_prompt,
     note,
 )
@@ -73,10 +75,10 @@ class Compactor(Struct):
         if all(map(is_summary, older)):
             return False
         text, usage = await self._summary(older, int(window * PIECE))
-        request = next((message.text for message in reversed(self.transcript.said) if is_prompt(message)), "")
+        said = self.transcript.said
+        request = _latest_request(said)
         if not any(map(is_prompt, visible[cut:])) and 0 < tokens.of_text(request) < window * KEPT / 2:
             text += f"\n\nThe user's latest request, word for word:\n{request}"
-        said = self.transcript.said
         count = next(i for i in reversed(range(len(said))) if said[i] is older[-1]) + 1
         summary = note(f"Summary of the conversation so far:\n\n{text}")
         who = self.model.provider.identity
@@ -120,12 +122,15 @@ class Compactor(Struct):
                 reply = await self._summariser(piece).ask(
                     [note(f"<record>\n{text}\n</record>")], lambda _: None
                 )
+                usage += reply.usage
+                if reply.stop_reason == "length":
+                    raise ContextOverflow("the session is too long, and its summary was cut by length")
             except ContextOverflow:
                 if piece <= SMALLEST_PIECE:
                     raise
                 piece = min(piece, tokens.of_text(text)) // 2
             else:
-                summary, start, usage = reply.text.strip() or summary, end, usage + reply.usage
+                summary, start = reply.text.strip() or summary, end
         if record and not summary:
             raise ContextOverflow("the session is too long, and the model gave no summary of it")
         return summary, usage
@@ -137,6 +142,13 @@ class Compactor(Struct):
         system = INSTRUCTIONS.format(words=max(50, min(1500, piece // 8)))
         template = Request(system, [], tuning=Tuning(params=self.model.template.tuning.params))
         return replace(self.model, template=template, emit=emit)
+
+
+def _latest_request(said: Sequence[Said]) -> str:
+    """The last prompt, and the notes that came with it, such as a schema."""
+    start = max((index for index, message in enumerate(said) if is_prompt(message)), default=len(said))
+    asked = takewhile(lambda message: isinstance(message, UserMessage), said[start:])
+    return "\n\n".join(message.text for message in asked if not is_summary(message))
 
 
 def _cut(visible: Sequence[Said], keep: int, most: int) -> int:
@@ -156,7 +168,10 @@ def _cut(visible: Sequence[Said], keep: int, most: int) -> int:
         cut = index
     # What awaits an answer stays, however large: the prompt, and the notes that came with it.
     while 0 < cut < len(visible) and not any(isinstance(m, AssistantMessage) for m in visible[cut - 1 :]):
-        if is_summary(visible[cut - 1]) or isinstance(visible[cut - 1], ToolResultMessage):
+        before = visible[cut - 1]
+        # An earlier prompt that got no answer may be the very one that does not fit.
+        superseded = is_prompt(before) and any(map(is_prompt, visible[cut:]))
+        if superseded or is_summary(before) or isinstance(before, ToolResultMessage):
             break
         cut -= 1
     # Keeping all but a sliver would gain nothing.

@@ -131,7 +131,8 @@ class Dispatch(Struct):
         if tool.name not in self.ask:
             return True
         if not self.approver:
-            raise Paused(f"{tool.name} waits for approval: continue the session with --approve or --deny")
+            advice = "continue the session with the same tools, and --approve or --deny"
+            raise Paused(f"{tool.name} waits for approval: {advice}")
         return await self.approver(call)
 
     async def _run(self, tool: Tool, arguments: dict[str, Any], call: ToolCall, spent: list[Spent]) -> Result:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from yoke_py.agent.runner import open_runner
 from yoke_py.cli.batch.jobs import JobResult, Key, finished_in, run_job
-from yoke_py.cli.console import claim_stdout, log_to_stderr, notices, say, stdin_lines
+from yoke_py.cli.console import claim_stdout, is_file, log_to_stderr, notices, say, stdin_lines
 from yoke_py.cli.options import ONE_RUN, Command, settings_from
 from yoke_py.cli.output import stdout_failure
 from yoke_py.cli.signals import Stopper
@@ -37,7 +37,7 @@ def command(jobs: int, skip_done: str | None, **options: Any) -> int:
     settings = replace(settings_from(options), session=None, resume=False)
     if os.isatty(0):
         raise UsageError('pipe the jobs in, one a line: {"id": 1, "prompt": "…"}')
-    done = finished_in(skip_done) if skip_done else set()
+    done = finished_in(skip_done) if skip_done else None
     if skip_done:
         _end_torn_line(skip_done, fd)
     codes: Counter[int] = Counter()
@@ -64,7 +64,7 @@ def command(jobs: int, skip_done: str | None, **options: Any) -> int:
 
 
 async def _run(
-    settings: Settings, width: int, done: set[Key], report: Callable[[JobResult | None], None]
+    settings: Settings, width: int, done: set[Key] | None, report: Callable[[JobResult | None], None]
 ) -> None:
     running: set[asyncio.Task[None]] = set()
     places, number = asyncio.Semaphore(width), 0
@@ -100,7 +100,7 @@ async def _run(
 def _end_torn_line(path: str, fd: int) -> None:
     """With `--skip-done FILE >> FILE`, the first new result must not be glued to half a line."""
     status = os.fstat(fd)
-    if status.st_size and os.path.exists(path) and os.path.samestat(status, os.stat(path)):
+    if status.st_size and is_file(fd, path):
         with open(path, "rb") as file:
             if os.pread(file.fileno(), 1, status.st_size - 1) != b"\n":
                 write_all(fd, b"\n")

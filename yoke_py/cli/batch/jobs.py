@@ -6,11 +6,12 @@ from collections.abc import Callable, Container
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from yoke_py.agent.run import ending_of
 from yoke_py.agent.runner import Runner
 from yoke_py.errors import InputError, UsageError, YokerError
-from yoke_py.settings.layers import with_options
+from yoke_py.settings.options import Layer, Settings
 from yoke_py.stream.messages import Message, Usage
 from yoke_py.stream.observations import AgentEnd, Line
 from yoke_py.stream.reader import Context, read_context
@@ -63,10 +64,14 @@ def finished_in(path: str) -> set[Key]:
 
 
 async def run_job(
-    runner: Runner, line: bytes, number: int, done: Container[Key], report: Callable[[JobResult | None], None]
+    runner: Runner,
+    line: bytes,
+    number: int,
+    done: Container[Key] | None,
+    report: Callable[[JobResult | None], None],
 ) -> None:
     """`report` gets the result, also of a job that is cancelled, or None for one that was done before."""
-    job, said, usage = Job(number), list[Message](), Usage.of()
+    job, said, usage = Job(), list[Message](), Usage.of()
 
     def emit(*lines: Line) -> None:
         nonlocal usage
@@ -78,8 +83,8 @@ async def run_job(
 
     def result(text: str, error: YokerError | None) -> JobResult:
         return JobResult(
-            id=job.id,
-            model=job.model,
+            id=number if job.id is None else job.id,
+            model=job.model or runner.settings.model,
             status=error.status if error else "ok",
             exit_code=error.exit_code if error else 0,
             text=text,
@@ -89,10 +94,13 @@ async def run_job(
         )
 
     try:
-        context = _read(line, number, job)
-        if (str(job.id), job.model) in done:
-            return report(None)
-        settings = with_options(runner.settings, {"model": job.model}) if job.model else runner.settings
+        context = _read(line, number, job, runner.bench.notice)
+        if done is not None:
+            if job.id is None:  # A line number would stand for another job once the input is edited.
+                raise InputError(f"line {number} has no id, which --skip-done goes by")
+            if any((str(job.id), model) in done for model in (job.model, job.model or runner.settings.model)):
+                return report(None)
+        settings = _with_model(runner.settings, job.model) if job.model else runner.settings
         outcome = await runner.turn(
             context, runner.prompt("", job.prompt, settings.file), emit, settings=settings
         )
@@ -104,12 +112,18 @@ async def run_job(
     return report(result(outcome.answer, outcome.error))
 
 
-def _read(line: bytes, number: int, job: Job) -> Context:
+def _with_model(settings: Settings, model: str) -> Settings:
+    return replace(settings, model=model, layers=(Layer("job", "job", {"model": model}), *settings.layers))
+
+
+def _read(line: bytes, number: int, job: Job, notice: Callable[[str], None]) -> Context:
     """Fills the job in as far as the line can be read, so that even a bad one's result has its id."""
     check_depth(line, number)
     try:
         fields = msgspec.convert(loads(line.removeprefix(BOM_UTF8)), dict[str, Any])
-        job.id = number if fields.get("id") is None else fields["id"]
+        job.id = fields.get("id")
+        for key in fields.keys() - {*Job.__struct_fields__, *JobResult.__struct_fields__}:
+            notice(f"warning: the key {key!r} of a job is ignored; a job has id, prompt, messages and model")
         given = msgspec.convert({key: value for key, value in fields.items() if value is not None}, Job)
         job.prompt, job.model = given.prompt, given.model
         if not (given.prompt.strip() or given.messages):

@@ -46,17 +46,19 @@ def read_case(path: str) -> Case:
         raise UsageError(f"{path}: {error}") from None
     calls = [
         pair
-        for each in _listed(checks.calls)
+        for each in _names(checks.calls)
         for pair in ({each: {}} if isinstance(each, str) else each).items()
     ]
     name = os.path.basename(path).removesuffix(".md")
-    return Case(
-        name, prompt, files, checks.tools, calls, _listed(checks.never_calls), matches, checks.command
-    )
+    return Case(name, prompt, files, checks.tools, calls, _names(checks.never_calls), matches, checks.command)
 
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
+
+
+def _names(value: Any) -> list[Any]:
+    return value.replace(",", " ").split() if isinstance(value, str) else _listed(value)
 
 
 def _parts(body: str) -> tuple[str, dict[str, str]]:

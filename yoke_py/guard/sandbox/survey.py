@@ -91,7 +91,7 @@ class Survey:
 
     def _can_cover(self, target: str) -> bool:
         holds_root = any(within(root, target) for root in self.roots)
-        template = target.endswith(paths._TEMPLATES)
+        template = target.endswith(paths.TEMPLATES)
         return (os.path.isfile(target) or os.path.isdir(target)) and not holds_root and not template
 
     def _look(self, folder: str) -> Listing[Kind]:
