@@ -68,7 +68,7 @@ def test_a_bad_line_gets_an_error_and_the_loop_goes_on(talk, server):
         (b'{"messages":[', "not JSON"),
         (b"\xff\xfe", "not JSON"),
         (b"[" * 100_000, "nested"),
-        (b"x" * (2**28 + 5), "over 256 MiB"),
+        (b"x" * (2**28 + 2**18), "over 256 MiB"),
         (7, "expected an object"),
         ({"messages": "hello"}, "expected an object"),
         ({"messages": []}, "nothing to answer"),

@@ -106,7 +106,13 @@ def test_what_a_browser_is_sent_grows_linearly(opening, piece):
             growing.show()
         return sum(sizes)
 
-    assert sent(2000) < 5 * sent(500)
+    assert sent(1600) < 5 * sent(400)
+
+
+@pytest.mark.parametrize("depth", [3, 15, 16, 17, 31, 32, 33, 200])
+def test_deep_nesting_loses_no_text(depth):
+    for opening in ("> " * depth, "- " * depth, "[" * depth):
+        assert "inside" in (text := Parsed(markdown(f"{opening}inside\n\nafter")).text) and "after" in text
 
 
 @pytest.mark.parametrize("output", ["jsonl", "context"])

@@ -1,6 +1,8 @@
 """The served page, in Chromium."""
 
 import json
+import shlex
+import subprocess
 
 from playwright.sync_api import expect
 
@@ -74,9 +76,9 @@ def test_an_answer_is_live_survives_a_reload_and_stops(page, serve, server):
     page.reload()
     expect(page.locator(f"{ANSWER} h1")).to_have_text("Live")
     page.get_by_role("button", name="Stop").click()
-    expect(page.locator(".notice")).to_have_text("Stopped.")
-    assert json.loads(site.sessions[0].read_text().splitlines()[-1])["stopReason"] == "aborted"
+    expect(page.locator("#log .notice")).to_have_text("Stopped.")
     expect(page.locator("#send")).to_be_visible()
+    assert json.loads(site.sessions[0].read_text().splitlines()[-1])["stopReason"] == "aborted"
     ask(page, "go on")
     expect(page.locator(ANSWER).last).to_have_text("next")
 
@@ -102,6 +104,10 @@ def test_errors_are_shown_and_no_prompt_is_lost(page, serve, server):
     expect(page.locator("#prompt")).to_have_value("third")
     assert len(site.sessions) == 1
 
+    page.goto(f"{site.url}#deleted.jsonl")
+    expect(page.get_by_role("alert")).to_have_text("no session is named deleted.jsonl")
+    expect(page.locator("#welcome")).to_be_hidden()
+
     site.process.terminate()
     site.process.wait(30)
     send(page, "fourth")
@@ -114,7 +120,7 @@ def test_the_picker_and_forks_onto_another_model(page, serve, server, yoker):
     server.routes["/v1/models"] = listed({"id": "mock"})
     with FakeProvider(["another answer 1"]) as other:
         prices = {"prompt": "0.000003", "completion": "0.000015"}
-        other.routes["/v1/models"] = listed({"id": "big", "context_length": 200_000, "pricing": prices})
+        other.routes["/v1/models"] = listed({"id": "big", "context_length": 1_500_000, "pricing": prices})
         yoker.write("~/.config/yoker/config.toml", f'[providers.other]\nbase_url = "{other.base_url()}"')
         site = serve(*server.flags())
         page.goto(site.url)
@@ -132,7 +138,7 @@ def test_the_picker_and_forks_onto_another_model(page, serve, server, yoker):
         expect(page.get_by_role("option")).to_have_count(2)
         page.keyboard.type("OTH big")
         expect(page.get_by_role("option").locator("span")).to_have_text(
-            ["other/big", "200K", "$3.00 / $15.00"]
+            ["other/big", "1.5M", "$3.00 / $15.00"]
         )
         page.keyboard.press("Enter")
         expect(page.locator(ANSWER)).to_have_text(["another answer 1"])
@@ -140,6 +146,47 @@ def test_the_picker_and_forks_onto_another_model(page, serve, server, yoker):
     expect(page.locator("#model")).to_have_text("other/big")
     expect(page.locator("#sessions a")).to_have_count(3)
     assert original.read_bytes() == saved
+
+
+def test_a_long_session_opens_at_its_end_and_forks_from_any_turn(page, serve, server):
+    def fork(prompt):
+        page.locator(".turn", has=page.get_by_text(prompt, exact=True)).get_by_text("Fork").click()
+        expect(page.locator(".prompt").last).to_have_text(prompt)
+
+    server.script = lambda _: "fine"
+    site = serve(*server.flags())
+    name = site.turn(prompt="q1")[0]["session"]
+    with site.sessions[0].open("a") as file:
+        for number in range(2, 121):
+            for role, text in (("user", f"q{number}"), ("assistant", f"a{number}")):
+                print(json.dumps({"role": role, "content": text}), file=file)
+    page.goto(f"{site.url}#{name}")
+    expect(page.locator(".prompt")).to_have_text([f"q{number}" for number in range(71, 121)])
+    ask(page, "q121")
+    assert server.requests[-1].text.startswith("q1\nfine\nq2\na2\n")
+    page.set_viewport_size({"width": 360, "height": 300})
+    expect(page.locator(".usage").last).to_be_in_viewport()
+
+    fork("q100")
+    page.get_by_role("button", name="Show 50 earlier turns").click()
+    expect(page.locator(".prompt")).to_have_text([f"q{number}" for number in range(1, 101)])
+    expect(page.get_by_text("q51", exact=True)).to_be_in_viewport()
+    fork("q2")
+    expect(page.locator(ANSWER)).to_have_text(["fine", "a2"])
+
+
+def test_copy_command_continues_the_session_in_a_shell(page, serve, server, yoker):
+    server.script = ["one", "two"]
+    (folder := yoker.workspace / "it's $here").mkdir()
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.goto(serve(*server.flags(), cwd=folder).url)
+    ask(page, "first")
+    page.get_by_role("button", name="Copy command").click()
+    expect(page.locator("#status")).to_have_text("Copied")
+    command = page.evaluate("navigator.clipboard.readText()") + shlex.join([*server.flags(), "second"])
+    subprocess.run(command, shell=True, env=yoker.env, cwd=folder, input=b"", capture_output=True, check=True)
+    page.reload()
+    expect(page.locator(ANSWER)).to_have_text(["one", "two"])
 
 
 def test_calls_wait_for_approval(page, serve, server, yoker):
@@ -151,6 +198,8 @@ def test_calls_wait_for_approval(page, serve, server, yoker):
     send(page, "write")
     for name, button in (("no", "Deny"), ("yes", "Approve"), ("stop", "Stop")):
         expect(page.locator(".approval")).to_contain_text(f"all of {name}")
+        page.reload()
+        expect(page.locator("#status")).to_have_text("Waiting for you")
         assert not (yoker.workspace / name).exists()
         page.get_by_role("button", name=button, exact=True).click()
     expect(page.locator("#send")).to_be_visible()
@@ -218,7 +267,7 @@ def test_by_keyboard_on_a_phone_in_light_and_dark(page, serve, server):
     page.keyboard.press("Enter")
     expect(page.locator(ANSWER).last).to_contain_text("going")
     page.keyboard.press("Escape")
-    expect(page.locator(".notice")).to_have_text("Stopped.")
+    expect(page.locator("#log .notice")).to_have_text("Stopped.")
 
     for scheme, colour in (("light", "rgb(255, 255, 255)"), ("dark", "rgb(21, 24, 28)")):
         page.emulate_media(color_scheme=scheme)

@@ -16,7 +16,7 @@ def test_token_host_and_origin_guard_every_route(serve, server):
     site = serve(*server.flags())
     name = site.turn(prompt="hi")[0]["session"]
     routes = [(path, None) for path in ("/", "/api/models", "/api/sessions", f"/api/sessions/{name}")]
-    routes += [("/api/turns", {"prompt": "more"})]
+    routes += [(f"/api/sessions/{name}/turns/1", None), ("/api/turns", {"prompt": "more"})]
     routes += [(f"/api/sessions/{name}/{verb}", {"turn": 1}) for verb in ("stop", "decide", "fork")]
     refused = [
         (401, {"Authorization": None}),
@@ -59,7 +59,13 @@ def test_get_changes_nothing(serve, server, yoker):
     with site.sessions[0].open("a") as file:
         file.write('{"role":"user","cont')
     before = everything()
-    for path in ("/", "/api/models", "/api/sessions", f"/api/sessions/{name}"):
+    for path in (
+        "/",
+        "/api/models",
+        "/api/sessions",
+        f"/api/sessions/{name}",
+        f"/api/sessions/{name}/turns/1",
+    ):
         assert site.request(path)[0] == 200
     for path in ("turns?prompt=hi", *(f"sessions/{name}/{verb}" for verb in ("stop", "decide", "fork"))):
         assert site.request(f"/api/{path}")[0] == 405

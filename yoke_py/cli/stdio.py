@@ -1,21 +1,18 @@
 """`yoker stdio`."""
 
-import os
-from typing import Any, BinaryIO
+from typing import Any
 
 import click
 
 from yoke_py.agent.runner import open_runner
-from yoke_py.cli.console import claim_stdout, log_to_stderr, notices
+from yoke_py.cli.console import claim_stdout, log_to_stderr, notices, stdin_lines
 from yoke_py.cli.options import ONE_RUN, Command, settings_from
 from yoke_py.cli.output import stdout_failure
 from yoke_py.cli.signals import Stopper
 from yoke_py.settings.layers import with_options
 from yoke_py.settings.options import GROUPS, Settings
-from yoke_py.stream.reader import MAX_INPUT
 from yoke_py.stream.writer import encode_values, write_all
-from yoke_py.tool.threads import in_thread
-from yoke_py.ui.editor import Send, answer
+from yoke_py.ui.editor import Send, serve
 
 
 @click.command("stdio", cls=Command, settings=GROUPS, without=(*ONE_RUN, "file", "ask"))
@@ -40,21 +37,7 @@ def command(**options: Any) -> None:
 
 
 async def _serve(settings: Settings, send: Send) -> None:
-    os.set_blocking(
-        0, True
-    )  # Node leaves the pipes it shares non-blocking, and a pause would read as the end.
-    stdin = open(0, "rb", closefd=False)  # noqa: SIM115  Closing it would wait for the thread that reads it.
     async with open_runner(settings, notice=notices(settings.quiet)) as runner:
         if settings.verbose:
             log_to_stderr(runner.bench.guard.redact)
-        while line := await in_thread(lambda: _read_line(stdin)):
-            if not line.isspace():
-                await answer(runner, line, send)
-
-
-def _read_line(file: BinaryIO) -> bytes:
-    """Of a line past the limit, enough to tell that it is."""
-    line = rest = file.readline(MAX_INPUT + 1)
-    while len(line) > MAX_INPUT and rest and not rest.endswith(b"\n"):
-        rest = file.readline(2**20)
-    return line
+        await serve(runner, stdin_lines, send)

@@ -2,7 +2,7 @@
 
 import asyncio
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import msgspec
@@ -11,14 +11,30 @@ from yoke_py.agent.runner import Runner
 from yoke_py.errors import InputError, Unavailable, YokerError
 from yoke_py.stream.messages import Json, well_formed
 from yoke_py.stream.observations import Delta, Line, Retry, TurnStart, WarningLine
-from yoke_py.stream.reader import MAX_INPUT, Context, read_context
+from yoke_py.stream.reader import Context, read_context
 from yoke_py.stream.values import check_depth, loads
 
 PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS, FAILED = -32700, -32600, -32601, -32602, -32000
 Send = Callable[[Any], None]
 
 
-async def answer(runner: Runner, line: bytes, send: Send) -> None:
+async def serve(runner: Runner, read: Callable[[], AsyncIterator[bytes]], send: Send) -> None:
+    """`read` raises InputError in the middle of a line that is too long, and is then called for the rest."""
+    in_long_line = False
+    while True:
+        try:
+            async for line in read():
+                if line.strip() and not in_long_line:
+                    await _answer(runner, line, send)
+                in_long_line = False
+            return
+        except InputError as error:
+            if not in_long_line:
+                send(_error(error))
+            in_long_line = True
+
+
+async def _answer(runner: Runner, line: bytes, send: Send) -> None:
     try:
         request = _parsed(line)
     except InputError as error:
@@ -38,8 +54,6 @@ async def answer(runner: Runner, line: bytes, send: Send) -> None:
 
 
 def _parsed(line: bytes) -> Any:
-    if len(line) > MAX_INPUT:
-        raise InputError(f"the line is over {MAX_INPUT >> 20} MiB")
     try:
         check_depth(line, 1)
         return loads(line.removeprefix(BOM_UTF8).decode())

@@ -17,6 +17,8 @@ from yoke_py.ui.text import printable
 
 MAX_HIGHLIGHTED = 30_000
 """Characters in a block of code. Some lexers take quadratic time."""
+MAX_NESTING = 32
+"""A level of a list counts twice. A run of brackets takes time in proportion to this."""
 SHORT_TAIL = 2_000
 GROWTH = 16
 
@@ -32,7 +34,10 @@ def link_tag(url: str) -> str:
 
 
 def markdown(text: str) -> str:
-    return str(_parser.render(printable(text)))
+    tokens = _parser.parse(printable(text))
+    if any(token.level >= MAX_NESTING - 1 for token in tokens):  # markdown-it has dropped what follows.
+        return f'<p class="plain">{escape(text)}</p>'
+    return _rendered(tokens)
 
 
 class Growing:
@@ -120,7 +125,7 @@ def _cell_open(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> 
 
 
 _formatter: "HtmlFormatter[str]" = HtmlFormatter(nowrap=True)
-_parser = MarkdownIt("js-default", {"html": False, "highlight": _highlighted})
+_parser = MarkdownIt("js-default", {"html": False, "maxNesting": MAX_NESTING, "highlight": _highlighted})
 _parser.add_render_rule("link_open", _link_open)
 _parser.add_render_rule("image", _image)
 _parser.add_render_rule("th_open", _cell_open)

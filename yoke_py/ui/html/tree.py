@@ -8,6 +8,7 @@ from yoke_py.ui.text import printable
 
 Patch = tuple[str | None, ...]
 """The name of a `Node` method, the node's id, then the method's arguments."""
+_numbers = count()  # One series, since a page may show parts of several trees.
 
 
 def escape(text: str) -> str:
@@ -17,7 +18,6 @@ def escape(text: str) -> str:
 class Tree:
     def __init__(self) -> None:
         self.listener: Callable[[Patch], None] | None = None
-        self.numbers = count()
 
     def tell(self, *patch: str | None) -> None:
         if self.listener:
@@ -29,7 +29,7 @@ class Node:
 
     def __init__(self, tree: Tree, tag: str, attributes: dict[str, str], markup: str = "") -> None:
         self._tree, self._tag, self._attributes = tree, tag, attributes
-        self._id = f"n{next(tree.numbers)}"
+        self._id = f"n{next(_numbers)}"
         self._parts: list[str | Node] = [markup]
         self._removed = False
 

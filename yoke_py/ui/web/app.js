@@ -72,19 +72,28 @@ const patches = {
   },
 };
 
+const scroller = $("scroller");
+const fromEnd = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
+const isAtEnd = () => fromEnd() < 8;
+let wasAtEnd = true;
+
 // Follows the end of the conversation, unless the reader has scrolled away from it.
-function changeLog(change, toEnd = false) {
-  const box = $("scroller");
-  const atEnd = toEnd || box.scrollHeight - box.scrollTop - box.clientHeight < 60;
+function changeLog(change, toEnd = isAtEnd()) {
   change();
-  if (atEnd) box.scrollTop = box.scrollHeight;
+  if (toEnd) scroller.scrollTop = scroller.scrollHeight;
+  wasAtEnd = toEnd;
 }
+
+// As when a phone's keyboard comes up, or an error appears.
+new ResizeObserver(() => changeLog(() => {}, wasAtEnd)).observe(scroller);
+scroller.addEventListener("scroll", () => (wasAtEnd = isAtEnd()));
 
 function setSession(name) {
   session = name;
   const hash = name ? `#${encodeURIComponent(name)}` : "";
   if (location.hash !== hash) history.pushState(null, "", location.search + hash);
   $("copy").hidden = !name;
+  $("welcome").hidden = Boolean(name);
   showSessions();
 }
 
@@ -95,7 +104,12 @@ function setBusy(value) {
   $("stop").hidden = !busy;
   $("send").hidden = busy;
   $("log").ariaBusy = busy;
-  $("status").textContent = busy ? "Working…" : "";
+  showStatus();
+}
+
+function showStatus() {
+  const text = !busy ? "" : $("log").querySelector(".approval") ? "Waiting for you" : "Working…";
+  if ($("status").textContent !== text) $("status").textContent = text; // Or it is read aloud again.
 }
 
 function leave() {
@@ -122,10 +136,10 @@ async function follow(path, body) {
       }
       if (event.patches) {
         changeLog(() => event.patches.forEach(([name, id, ...args]) => patches[name]($(id), ...args)));
-        $("status").textContent = $("log").querySelector(".turn:last-of-type .approval") ? "Waiting for you" : "Working…";
         if (!listed) loadSessions();
         listed = true;
       }
+      showStatus();
       if ("model" in event) sessionModel = event.model;
       showModel();
       if (event.done) return event;
@@ -175,6 +189,15 @@ async function fork(turn, answered, model) {
 }
 
 const actions = {
+  async earlier({ turn }) {
+    const place = $("earlier");
+    const { html } = await (await api(route(session, `/turns/${turn}`))).json();
+    if (!place.isConnected) return;
+    const distance = fromEnd();
+    place.replaceWith(...element("div", { innerHTML: html }).firstChild.children);
+    scroller.scrollTop += fromEnd() - distance;
+    scroller.focus();
+  },
   fork: ({ turn }) => fork(Number(turn), true, picks.get(session)),
   async again({ turn }) {
     const model = await chooseModel();
@@ -294,7 +317,7 @@ function showModel() {
   $("model").textContent = currentModel() || "Automatic model";
 }
 
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 0 });
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 3 });
 
 function matchingModels() {

@@ -40,16 +40,11 @@ class History:
             if status.st_size
         ]
 
-    async def fork(self, context: Context, turn: int, *, answered: bool) -> str:
-        """A new session that ends with this turn, counted from 1, or with its prompt."""
-        said = context.said
-        starts = [*(index for index, message in enumerate(said) if is_prompt(message)), len(said)]
-        if not 0 < turn < len(starts):
-            raise UsageError(f"the session has no turn {turn}")
-        kept = Context(context.system, said[: starts[turn] if answered else starts[turn - 1] + 1])
+    async def save(self, context: Context) -> str:
+        """As a new session, whose name this gives."""
         name = self.new_name()
         async with open_session(self.path(name), lambda: None) as file:
-            file.append(kept.messages)
+            file.append(context.messages)
         return name
 
     def _files(self) -> dict[str, os.stat_result]:
@@ -60,6 +55,18 @@ class History:
                     if entry.name.endswith(".jsonl") and entry.name.isprintable() and entry.is_file():
                         found[entry.name] = entry.stat()
         return found
+
+
+def turn_starts(context: Context) -> list[int]:
+    return [index for index, message in enumerate(context.said) if is_prompt(message)]
+
+
+def as_far_as(context: Context, turn: int, *, answered: bool = True) -> Context:
+    """To the end of this turn, counted from 1, or only to its prompt."""
+    starts = [*turn_starts(context), len(context.said)]
+    if not 0 < turn < len(starts):
+        raise UsageError(f"the session has no turn {turn}")
+    return Context(context.system, context.said[: starts[turn] if answered else starts[turn - 1] + 1])
 
 
 def last_model(context: Context) -> str | None:

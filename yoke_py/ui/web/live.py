@@ -15,18 +15,18 @@ from yoke_py.stream.reader import Context
 from yoke_py.ui.html import fragments
 from yoke_py.ui.html.tree import Patch, escape
 from yoke_py.ui.html.view import View
-from yoke_py.ui.web.history import last_model
+from yoke_py.ui.web.history import last_model, turn_starts
 
 FRAME = 0.05
 """Seconds between two batches of patches."""
+RECENT = 100
+"""Messages shown at first, in whole turns. A session then opens as quickly when it is long."""
 
 
 class Live:
     def __init__(self, name: str, context: Context, settings: Settings) -> None:
         self.name, self.context = name, context
-        self._view = View(settings, _controls)
-        self._view(*context.messages)
-        self._view.settle()
+        self._view = _recent(context, settings)
         self._view.tree.listener = self._changed
         self._patches: list[Patch] = []
         self._followers: list[asyncio.Queue[Json]] = []
@@ -131,6 +131,30 @@ class Live:
     def _tell(self, event: Json) -> None:
         for queue in self._followers:
             queue.put_nowait(event)
+
+
+def earlier(context: Context, settings: Settings) -> str:
+    """The markup of turns that `_recent` left out."""
+    view = View(settings, _controls)
+    view(*context.said)
+    view.settle()
+    return view.root.html()
+
+
+def _recent(context: Context, settings: Settings) -> View:
+    starts = turn_starts(context)
+    hidden = sum(start <= len(context.said) - RECENT for start in starts[1:])
+    view = View(settings, lambda turn: _controls(hidden + turn))
+    if context.system:
+        view(context.system)
+    if hidden:
+        label = f"Show {hidden:,} earlier turn{'s' * (hidden > 1)}"
+        view.root.append(
+            f'<p id="earlier" data-turn="{hidden}"><button data-do="earlier">{label}</button></p>'
+        )
+    view(*context.said[starts[hidden] if hidden else 0 :])
+    view.settle()
+    return view
 
 
 def _controls(turn: int) -> str:

@@ -28,8 +28,8 @@ from yoke_py.tool.threads import in_thread
 from yoke_py.ui.html import document
 from yoke_py.ui.html.tree import escape
 from yoke_py.ui.web.access import guarded
-from yoke_py.ui.web.history import History
-from yoke_py.ui.web.live import Live
+from yoke_py.ui.web.history import History, as_far_as
+from yoke_py.ui.web.live import Live, earlier
 from yoke_py.ui.web.picking import named_model, on_model
 
 T = TypeVar("T")
@@ -70,6 +70,7 @@ class Site:
             Route("/api/models", self._models),
             Route("/api/sessions", self._sessions),
             Route("/api/sessions/{name}", self._session),
+            Route("/api/sessions/{name}/turns/{count:int}", self._earlier),
             Route("/api/turns", self._turn, methods=["POST"]),
             Route("/api/sessions/{name}/stop", self._stop, methods=["POST"]),
             Route("/api/sessions/{name}/decide", self._decide, methods=["POST"]),
@@ -113,6 +114,10 @@ class Site:
     async def _session(self, request: Request) -> Response:
         return self._stream(await self._live(request.path_params["name"]))
 
+    async def _earlier(self, request: Request) -> Response:
+        context = as_far_as(await self._read(request.path_params["name"]), request.path_params["count"])
+        return _json({"html": await in_thread(lambda: earlier(context, self._settings))})
+
     async def _turn(self, request: Request) -> Response:
         ask = await _body(request, Ask)
         settings = on_model(self._settings, ask.model) if ask.model else self._settings
@@ -141,8 +146,11 @@ class Site:
 
     async def _fork(self, request: Request) -> Response:
         fork = await _body(request, Fork)
-        context = await in_thread(lambda: self._history.read(request.path_params["name"]))
-        return _json({"session": await self._history.fork(context, fork.turn, answered=fork.answered)})
+        kept = as_far_as(await self._read(request.path_params["name"]), fork.turn, answered=fork.answered)
+        return _json({"session": await self._history.save(kept)})
+
+    async def _read(self, name: str) -> Context:
+        return await in_thread(lambda: self._history.read(name))
 
     def _running(self, name: str) -> Live | None:
         live = self._lives.get(name)
@@ -151,7 +159,7 @@ class Site:
     async def _live(self, name: str) -> Live:
         if running := self._running(name):
             return running
-        context = await in_thread(lambda: self._history.read(name))
+        context = await self._read(name)
         if (last := self._lives.get(name)) and (last.task or last.context.said == context.said):
             return last
         return await in_thread(lambda: Live(name, context, self._settings))

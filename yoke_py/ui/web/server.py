@@ -40,7 +40,8 @@ async def serve(runner: Runner, port: int, announce: Callable[[str], None]) -> N
         server_header=False,
     )
     with listener:
-        announce(f"http://127.0.0.1:{listener.getsockname()[1]}/?token={token}")
+        host, port = listener.getsockname()
+        announce(f"http://{host}:{port}/?token={token}")
         try:
             await _Server(config).serve([listener])
         finally:
