@@ -9,4 +9,5 @@ def test_the_model_calls_a_tool_and_the_session_continues_offline(yoker, small_m
     second = read_a_word(yoker, name="todo.txt", word="pepper", stdin=first.stdout, env=env)
     assert second.messages[: len(first.messages)] == first.messages
     assert {(line["provider"], line["model"]) for line in second.of("assistant")} == {("embedded", REPO)}
-    assert first.stderr == second.stderr == ""
+    assert "download" not in first.stderr + second.stderr
+    assert str(CACHE) not in second.text

@@ -1,8 +1,9 @@
+from tests.real.ollama_server import ENDPOINTS
 from tests.real.small_model import MARKS, OLLAMA_NAME, read_a_word
 
 pytestmark = MARKS
 
-WORDS = {"ollama": "walrus", "openai-chat": "pepper", "anthropic": "violin", "openai-responses": "harbor"}
+WORDS = ("walrus", "pepper", "violin", "harbor")
 
 
 def flags(url, api):
@@ -11,11 +12,11 @@ def flags(url, api):
 
 def test_one_session_makes_a_tool_turn_on_each_endpoint(yoker, ollama):
     session, messages = b"", []
-    for api, word in WORDS.items():
+    for api, word in zip(ENDPOINTS, WORDS, strict=True):
         turn = read_a_word(yoker, *flags(ollama, api), name=f"{word[0]}.txt", word=word, stdin=session)
         assert turn.messages[: len(messages)] == messages
         session, messages = turn.stdout, turn.messages
-    assert len(turn.results) == len(WORDS)
+    assert {line["metadata"]["api"] for line in turn.of("assistant")} == set(ENDPOINTS)
 
 
 def test_litellm_makes_a_tool_turn(yoker, ollama):

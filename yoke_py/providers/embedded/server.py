@@ -52,6 +52,8 @@ def start(path: Path, window: int | None) -> Served:
 def _params(path: Path, key: str, window: int) -> Any:
     params = llama_cpp().CommonParams()
     params.model.path = str(path)
+    # Replies name the model, and would otherwise carry its path into the session.
+    params.model_alias = {path.stem}
     params.hostnames = ["127.0.0.1"]
     params.port = 0
     # Without a key, any local user and any open web page could use the port.
