@@ -3,23 +3,17 @@
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
+import faults
 import pytest
-
-SCRIPTS = Path(__file__).parents[2] / "scripts"
-sys.path.append(str(SCRIPTS))
-
-from faults_checks import CHECKS, problems  # noqa: E402
-from faults_plan import Exchange, plan  # noqa: E402
-from faults_turn import KEY, play, survivors  # noqa: E402
-from fuzz_targets import TARGETS, grafted  # noqa: E402
+from faults_checks import CHECKS, problems
+from faults_plan import Exchange, plan
+from faults_turn import KEY, play, survivors
+from fuzz_targets import TARGETS, grafted
 
 
 def test_a_short_campaign_breaks_no_promise():
-    run = subprocess.run(
-        [sys.executable, SCRIPTS / "faults.py", "--turns", "25"], capture_output=True, text=True
-    )
+    run = subprocess.run([sys.executable, faults.__file__, "--turns", "25"], capture_output=True, text=True)
     assert run.returncode == 0 and "turns 25\n" in run.stdout, run.stdout + run.stderr
 
 

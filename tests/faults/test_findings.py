@@ -1,8 +1,11 @@
 """What the fuzzer and the campaign have found, each with the right result."""
 
 import json
+import subprocess
+import sys
 
 import pytest
+from faults_turn import survivors
 
 from tests.fakes import APIS, Call, Raw, Reply
 from yoke_py.stream.reader import read
@@ -84,3 +87,24 @@ def test_a_file_can_be_continued_after_two_runs_in_a_row_were_cut():
 def test_a_file_whose_first_run_was_cut_in_its_first_bytes_is_still_a_session():
     for cut in range(1, 30):
         assert said(run_of()[:cut] + b"\n" + run_of("a")) == ("ours", ["a"]), cut
+
+
+KILLED_AS_IT_SPAWNS = """
+import asyncio, os, subprocess, sys
+from yoke_py.guard.sandbox.children import Children
+
+def spawn(argv, **options):
+    subprocess.Popen(argv, **options)
+    while not os.path.exists("started"):
+        pass
+    os.kill(os.getpid(), 9)
+
+command = 'set -m; (: > started; exec -a "$PWD/left" sleep 30 &> /dev/null) & exec -a "$PWD/left" sleep 30'
+asyncio.run(Children().run(["bash", "-c", command], bool, cwd=".", env=os.environ, spawn=spawn))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_command_does_not_outlive_a_kill_at_the_moment_it_starts(tmp_path):
+    assert subprocess.run([sys.executable, "-c", KILLED_AS_IT_SPAWNS], cwd=tmp_path).returncode == -9
+    assert survivors(f"{tmp_path.resolve()}/left", patience=20) == []

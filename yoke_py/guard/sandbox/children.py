@@ -12,10 +12,15 @@ from typing import Any
 
 Spawn = Callable[..., "subprocess.Popen[bytes]"]
 
-# Each line on stdin lists the live sessions. The end of stdin means that yoker is gone, even by SIGKILL.
+# Each line on stdin lists the live sessions, after the output pipe of a command that is being started and
+# has no known session yet, or 0. The end of stdin means that yoker is gone, even by SIGKILL.
 _WATCHER = r"""
-scratch=$1
-while read -r line; do sessions=$line; done
+scratch=$1 starting=0
+while read -r first rest; do starting=$first sessions=$rest; done
+[ "$starting" = 0 ] ||
+for process in $(ls -l /proc/[0-9]*/fd/[12] | sed -n "s|.* \(/proc/.*\)/fd/. -> pipe:.$starting]$|\1|p"); do
+    read -r stat <"$process/stat" && set -- ${stat##*) } && sessions="$sessions $4"
+done
 for session in $sessions $sessions; do
     kill -9 "-$session"
     [ -e /proc/self/stat ] || pkill -9 -s "$session"
@@ -70,8 +75,11 @@ class Children:
                 source.seek(0)
             # A session of its own has no terminal to read from or type into.
             streams = {"stdin": source, "stdout": writer, "stderr": writer}
-            process = spawn(argv, cwd=cwd, env=env, start_new_session=True, **streams)
-            self._announce(self._sessions.add, process.pid)
+            with self._lock, ExitStack() as after:
+                self._announce(starting=os.fstat(writer).st_ino)
+                after.callback(self._announce)
+                process = spawn(argv, cwd=cwd, env=env, start_new_session=True, **streams)
+                self._sessions.add(process.pid)
             ours.close()
             code = await self._follow(process, reader, take)
         return code if code >= 0 else 128 - code
@@ -108,7 +116,9 @@ class Children:
                 await exited.wait()
             finally:
                 _kill_session(process.pid)
-                self._announce(self._sessions.discard, process.pid)
+                with self._lock:
+                    self._sessions.discard(process.pid)
+                    self._announce()
                 # A process that left the session can hold the pipe open for ever.
                 timer = loop.call_later(_LAST_OUTPUT_WAIT, drained.set)
                 await drained.wait()
@@ -117,11 +127,10 @@ class Children:
             loop.remove_reader(pipe)
         return process.returncode
 
-    def _announce(self, change: Callable[[int], None], session: int) -> None:
+    def _announce(self, starting: int = 0) -> None:
         assert self._watcher.stdin
-        with self._lock, suppress(BrokenPipeError, ValueError):
-            change(session)
-            self._watcher.stdin.write(f"{' '.join(map(str, self._sessions))}\n".encode())
+        with suppress(BrokenPipeError, ValueError):
+            self._watcher.stdin.write(f"{starting} {' '.join(map(str, self._sessions))}\n".encode())
 
 
 def _kill_session(session: int) -> None:
