@@ -111,6 +111,24 @@ def test_changes_ask_first(yoker, server, chat):
     assert sorted(path.name for path in yoker.workspace.iterdir()) == list("bcdf")
 
 
+def test_an_edit_is_shown_in_full_before_the_question(yoker, server, chat):
+    yoker.write("a", "one\n  two\n")
+    edit = Call("edit_file", {"path": "a", "old_text": "one\n  two", "new_text": "\x1b[2Jnew"})
+    server.script = [Reply(calls=[edit]), "Done."]
+    shown = chat("--tools", "files").answer("›", "go").answer(QUESTION, "y").sees("Done.")
+    rows = ["edit_file", "  path: a", "  old_text:", "    one", "      two", "  new_text: ␛[2Jnew"]
+    asked = "".join(f"▌ {row}\n" for row in rows)
+    assert f"› go\n\n{asked}Run edit_file? {QUESTION} y\n\n✓ edit_file a" in shown.text
+    assert [shown.cell_of(each).fg for each in ("two", "new_text")] == ["red", "green"]
+
+
+def test_no_color(server, chat):
+    server.script = ["`code`"]
+    shown = chat(env={"NO_COLOR": "1"})
+    assert "code" in shown.say("go") and "/exit" in shown.say("/help")
+    assert {cell.fg for row in shown.cells for cell in row} == {"default"}
+
+
 def test_a_subagents_change_asks_too(yoker, server, chat):
     server.script = [Reply(calls=[Call("agent", {"prompt": "write"})]), writing("a"), "Wrote.", "Done."]
     chat("--tools", "files,agent").answer("›", "go").answer(QUESTION, "y").sees("  │ ✓ write_file a")

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 
 import pytest
@@ -39,6 +40,40 @@ def test_from_nothing_to_a_turn(yoker, server, terminal, anthropic):
     assert config(yoker).stat().st_mode & 0o777 == 0o600
     assert yoker("hi", env=anthropic).answer == "Again."
     assert [each.model for each in server.requests] == ["claude-two"] * 2
+
+
+def test_the_key_is_masked_on_a_dumb_terminal(terminal, anthropic):
+    shown = terminal("init", env=anthropic | {"TERM": "dumb"}).sees("Provider:")
+    shown.type("1\r")
+    shown.asks("none):").type(f"{KEY}\r")
+    assert KEY.encode() not in shown.sees("claude-two").raw
+
+
+def test_the_choices_fit_a_small_window(terminal):
+    shown = terminal("init").asks("Provider:")
+    assert "Choose the model" in shown.screen.display[0] and "22  other" in shown.text
+    shown.answer("Provider:", "99").sees("The numbers go from 1 to 22.")
+
+
+def test_a_part_of_a_name_narrows_the_list_and_a_failed_trial_keeps_the_key(
+    yoker, server, terminal, anthropic
+):
+    models = [{"id": name} for name in ("small", "large-a", "large-b")]
+    server.routes["/v1/models"] = Raw(json.dumps({"data": models}))
+    server.script = [Raw('{"error":{"message":"not for you"}}', 400), "Hello!"]
+    shown = terminal("init", env=anthropic).answer("Provider:", "1").answer("none):", KEY)
+    shown.answer("[small]:", "large").answer("[large-a]:", "2").sees("not for you")
+    shown.answer("same? [y]es / [n]o", "n").answer("anthropic? [y]es / [n]o", "y")
+    shown.answer("[small]:", "large").answer("[large-a]:", "large").ends()
+    assert [each.model for each in server.requests] == ["large-b", "large"]
+    assert KEY in config(yoker).read_text()
+
+
+def test_bare_yoker_tells_which_keys_are_set(terminal):
+    shown = terminal(env={"GROQ_API_KEY": KEY})
+    text = shown.ends()
+    assert re.findall(r"\w+ \(set\)", text) == ["GROQ_API_KEY (set)"] and KEY not in text
+    assert re.search("ollama +no key", text) and "yoker runs" in shown.screen.display[0]
 
 
 def test_what_was_there_is_kept(yoker, terminal, anthropic):

@@ -68,6 +68,10 @@ def test_no_word_is_lost(marks):
         ("|a|b|\n|-|-|\n|1|2 | 3|", "a  b\n─  ─────\n1  2 | 3"),
         ("[words](http://x.test) <http://y.test>", "words (http://x.test) http://y.test"),
         ("<script>a</script> [red]b[/red] :smile:", "<script>a</script> [red]b[/red] :smile:"),
+        ("__init__.py a/*/b/*.c src/**/*.py", "__init__.py a/*/b/*.c src/**/*.py"),
+        ("2*3*4 and a**2 + b**2", "2*3*4 and a**2 + b**2"),
+        ("**a**/**b** (*c*) ***d*** __e f__ 日**本**語", "a/b (c) d e f 日本語"),
+        ("## Closed ##\n# C#", "Closed\nC#"),
         ("snake_case_name 2 * 3 * 4", "snake_case_name 2 * 3 * 4"),
     ],
 )
@@ -106,9 +110,15 @@ def test_a_long_paragraph_wraps_with_no_seam():
 
 
 def test_a_string_keeps_its_colour_from_one_batch_to_the_next():
-    rows = rows_of('```python\nx = """\n' + "if text\n" * 60 + '"""\nif code:\n```')
-    assert [{span.style for span in row.spans} for row in rows[1:61]] == [{"green"}] * 60
+    rows = rows_of('```python\nx = """\n' + "if text\n" * 110 + '"""\nif code:\n```')
+    assert [{span.style for span in row.spans} for row in rows[1:111]] == [{"green"}] * 110
     assert rows[-1].spans[0].style == "magenta"
+
+
+def test_each_token_has_its_colour():
+    (row,) = rows_of('```python\nif x: f("a\\n", 12)  # so\n```')
+    coloured = [(row.plain[span.start : span.end], span.style) for span in row.spans]
+    assert coloured == [("if", "magenta"), ('"a\\n"', "green"), ("12", "yellow"), ("# so", "dim italic")]
 
 
 def test_the_renderer_writes_a_line_once_it_is_whole():

@@ -120,6 +120,19 @@ def test_observations(yoker):
     ]
 
 
+def test_a_failed_command_shows_how_it_ended(yoker):
+    ran = yoker.calls(Call("bash", {"command": "seq 20; exit 3"}), flags=["--tools", "bash"])
+    ending = "✗ bash seq 20; exit 3  failed\n  1\n  … 16 more lines\n  18\n  19\n  20\n  [exit code 3]\n"
+    assert ending in yoker("render", stdin=ran.stdout).text
+
+
+def test_a_subagent_is_set_in_and_its_answer_shown_once(yoker, server):
+    look = Reply(calls=[Call("exists", {"path": "."})])
+    server.script = [Reply(calls=[Call("agent", {"prompt": "look"})]), look, "Found.", "End."]
+    text = yoker(*server.flags(), "--tools", "readonly,agent", "-o", "pretty", "go").text
+    assert re.match(r"▸ agent look\n  │ ✓ exists \. .*\n  │ Found.\n✓ agent  done\n\nEnd.\n", text)
+
+
 def test_a_failure_is_said_once(yoker, server):
     failed = yoker(*server.flags(), "go", code=1)
     for stdin in (failed.stdout, jsonl(*failed.messages)):
@@ -175,11 +188,11 @@ def test_a_signal_leaves_the_text_and_the_cursor(fed):
 def test_a_block_taller_than_the_window_is_written_once(fed):
     shown, feed, pipe = fed
     feed(delta("```python\n"))
-    for number in range(0, 70, 10):
+    for number in range(0, 150, 10):
         feed(*(delta(f"line_{each} = 1\n") for each in range(number, number + 10)))
         shown.sees(f"line_{number + 9} ")
     pipe.close()
-    assert shown.ends().split() == [word for number in range(70) for word in (f"line_{number}", "=", "1")]
+    assert shown.ends().split() == [word for number in range(150) for word in (f"line_{number}", "=", "1")]
 
 
 def test_colours_and_no_color(yoker, server, terminal):

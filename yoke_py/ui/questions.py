@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.input.typeahead import clear_typeahead
+from prompt_toolkit.output import create_output
 from prompt_toolkit.styles import Style
 
 from yoke_py.errors import UsageError
@@ -50,7 +51,10 @@ async def ask(
     session = PromptSession[str](
         [("class:question", printable(question)), ("class:hint", f" {printable(hint)}".rstrip()), ("", end)],
         completer=completer or None,
+        reserve_space_for_menu=6,
         is_password=secret,
+        # With its default output, prompt_toolkit echoes a password on a dumb terminal.
+        output=create_output() if secret else None,
         style=STYLE,
     )
     if afresh:

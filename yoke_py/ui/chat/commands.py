@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import NamedTuple, get_args
 
 from rich.text import Text
 
-from yoke_py.agent.choice import named_vendor, vendor_named, vendors
+from yoke_py.agent.choice import ENDPOINT_OPTIONS, named_vendor, split, switch
 from yoke_py.agent.extras import load_extras
 from yoke_py.agent.models import offered
 from yoke_py.errors import UsageError
@@ -15,9 +15,7 @@ from yoke_py.extensions.kinds import named
 from yoke_py.provider.request import Thinking
 from yoke_py.providers.endpoint import Endpoint
 from yoke_py.providers.prices import window_of
-from yoke_py.providers.table import ALIASES
 from yoke_py.settings.layers import with_options
-from yoke_py.settings.options import DEFAULTS
 from yoke_py.settings.values import nearest
 from yoke_py.stream.messages import AssistantMessage, UserMessage, is_prompt
 from yoke_py.ui import summary
@@ -25,7 +23,6 @@ from yoke_py.ui.chat.conversation import Conversation
 from yoke_py.ui.terminal.layout import columns, literal
 
 MODELS_SHOWN = 20
-ENDPOINT_KEYS = ("base_url", "api", "key_env")
 KEYS = (
     "Enter sends. Alt-Enter, or \\ and Enter, begins a new line. Tab completes, and Ctrl-R searches earlier"
     " prompts. Ctrl-C stops the turn, and Ctrl-D leaves."
@@ -90,18 +87,12 @@ async def _model(chat: Conversation, name: str) -> None:
 
 async def _switch(chat: Conversation, name: str) -> None:
     given, current = chat.runner.settings, await chat.endpoint()
-    head, slash, rest = name.partition("/")
-    vendor, known = current.vendor, vendors(given)
-    if ALIASES.get(head, head) in known and (slash or head == "embedded"):
-        vendor, name = vendor_named(head, given), rest
-    elif not current.custom:  # At a server of one's own, a name such as gpt-oss is no wish to leave it.
-        with suppress(UsageError):  # The name tells no provider.
-            vendor = named_vendor(with_options(DEFAULTS, {"model": name})) or vendor
-    changes = {key: value for key, value in chat.changes.items() if key not in ENDPOINT_KEYS}
-    if vendor != named_vendor(given):
-        # An endpoint belongs to the provider that it was given with. No other's key may go there.
-        changes |= {key: None for key in ENDPOINT_KEYS if (at := given.layer_of(key)) and at.kind != "file"}
-    changes |= {"provider": vendor.name, "model": name}
+    if current.custom and not split(name, given)[0]:
+        name = f"{current.vendor.name}/{name}"
+    wish = switch(with_options(given, dict.fromkeys(ENDPOINT_OPTIONS)), current.vendor, name)
+    # From the settings that the chat began with, so that their endpoint comes back with its provider.
+    changes = {key: value for key, value in chat.changes.items() if key not in ENDPOINT_OPTIONS}
+    changes |= switch(given, named_vendor(given), f"{wish['provider']}/{wish['model']}")
     await chat.endpoint(with_options(given, changes))
     chat.changes = changes
 
@@ -166,13 +157,13 @@ async def _compact(chat: Conversation, _: str) -> None:
         chat.screen.say("There is nothing to summarise.")
 
 
-async def _agent(chat: Conversation, switch: str) -> None:
-    chat.unattended = switch == "on" if switch else chat.unattended
+async def _agent(chat: Conversation, state: str) -> None:
+    chat.unattended = state == "on" if state else chat.unattended
     chat.screen.say(f"Agent mode is {_agent_mode(chat)}.")
 
 
-async def _plan(chat: Conversation, switch: str) -> None:
-    chat.planning = switch == "on" if switch else chat.planning
+async def _plan(chat: Conversation, state: str) -> None:
+    chat.planning = state == "on" if state else chat.planning
     chat.screen.say(f"Plan mode is {_plan_mode(chat)}.")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from msgspec.structs import replace
 from rich.text import Text
 
 from yoke_py.agent import grants
@@ -26,6 +27,7 @@ from yoke_py.ui.terminal.layout import beside, chopped, literal
 from yoke_py.ui.terminal.screen import Screen
 
 GO_AHEAD = "I agree to that plan. Carry it out now."
+_ARGUMENT_STYLES = {"old_text": "red", "new_text": "green"}
 
 
 class Conversation:
@@ -39,10 +41,10 @@ class Conversation:
         self.models: dict[str, str] = {}
         """Those that `/model` has listed, for completion."""
         self._own = places.own_session(settings.workspace)
-        self.saved = Saved(self._own, settings.session or (self._own if settings.resume else None))
+        self.saved = Saved(self._own, places.session_of(settings))
         self._files = settings.file
         self._warned: set[str] = set()
-        self._renderer: Renderer | None = None
+        self._renderer: Renderer
 
     @property
     def settings(self) -> Settings:
@@ -139,15 +141,16 @@ class Conversation:
     async def _approve(self, call: ToolCall) -> bool:
         if wire_name(call.name) in self.always:
             return True
-        if self._renderer:
-            self._renderer.pause()
         self.screen.measure()
-        name, *arguments = self._describe(call).split("\n")
-        lines = [literal(name, "bold"), *map(literal, arguments)]
+        lines = [literal(call.name, "bold")]
+        for name, value in call.arguments.items():
+            below = isinstance(value, str) and "\n" in value  # So that its first line aligns with the rest.
+            described = self._describe(replace(call, arguments={name: f"\n{value}" if below else value}))
+            lines += [literal(line, _ARGUMENT_STYLES.get(name, "")) for line in described.split("\n")[1:]]
         bar = Text("▌ ", "yellow")
         rows = [row for line in lines for row in chopped(line, self.screen.width - 2)]
-        self.screen.show([Text(), *beside(bar, bar, rows)])
-        answer = await questions.choose("Run it?", "yes", "no", "always")
+        self._renderer.pause(beside(bar, bar, rows))
+        answer = await questions.choose(f"Run {call.name}?", "yes", "no", "always")
         if answer == "always":
             self.always.add(wire_name(call.name))
         return answer != "no"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 from rich.text import Text
 
-from yoke_py.agent.choice import endpoint_of, key_of, vendor_named, vendors
+from yoke_py.agent.choice import ENDPOINT_OPTIONS, endpoint_of, key_of, vendor_named, vendors
 from yoke_py.agent.models import offered
 from yoke_py.agent.runner import open_runner
 from yoke_py.agent.services import guard_for
@@ -16,20 +16,26 @@ from yoke_py.errors import UsageError, YokerError
 from yoke_py.http import Transport
 from yoke_py.providers.endpoint import Endpoint
 from yoke_py.providers.remote import public_url
-from yoke_py.providers.table import ALIASES, Vendor
+from yoke_py.providers.table import ALIASES
 from yoke_py.settings import places
 from yoke_py.settings.layers import with_options
 from yoke_py.settings.options import Settings, variable
 from yoke_py.stream.reader import Context
 from yoke_py.ui.first_run.config import save
+from yoke_py.ui.first_run.menus import grid, menu, pick, verdict
 from yoke_py.ui.questions import ask, confirm
 from yoke_py.ui.summary import model_facts, one_line
-from yoke_py.ui.terminal.layout import columns, literal, marked
+from yoke_py.ui.terminal.layout import columns
 from yoke_py.ui.terminal.screen import Screen
 
 OTHER = "other"
-ENDPOINT_KEYS = ("base_url", "api", "key_env")
-MODELS_SHOWN = 15
+MODELS_SHOWN = 12
+_KEYLESS = {
+    "ollama": "models that run on this machine",
+    "embedded": "a small model, with nothing to set up",
+    "litellm": "any provider that LiteLLM knows",
+    OTHER: "any server that speaks OpenAI's Chat Completions",
+}
 _TRIAL = {"tools": ["none"], "system": "Be brief.", "retries": 1, "timeout": 600, "max_turns": 1}
 _NOT_IN_TRIAL = (
     "session",
@@ -57,7 +63,7 @@ class Draft:
     def retired(self) -> list[str]:
         """The file's endpoint keys that are not this provider's. Left in, they would send its key astray."""
         in_file = [
-            key for key in ENDPOINT_KEYS if (layer := self.base.layer_of(key)) and layer.kind == "file"
+            key for key in ENDPOINT_OPTIONS if (layer := self.base.layer_of(key)) and layer.kind == "file"
         ]
         if "base_url" in self.entry:
             return in_file
@@ -78,18 +84,17 @@ class Draft:
 
 async def set_up(settings: Settings) -> None:
     screen = Screen(sys.stdout)
-    screen.say("Choose the model that yoker uses when none is named. Ctrl-C leaves with nothing saved.")
-    while True:
+    screen.say("Choose the model that yoker uses when none is named.", "bold")
+    screen.say("Answer with a number or a name. Ctrl-C leaves with nothing saved.", "dim")
+    model = None
+    while not model:
         try:
             draft = await _provider(screen, settings)
-            model = await _model(screen, draft, await _key_and_models(screen, draft))
+            model = await _tried_model(screen, draft, await _key_and_models(screen, draft))
         except UsageError as error:
-            _mark(screen, False, str(error))
-            continue
-        if await _try(screen, draft, model) or await confirm("Save it all the same?"):
-            break
+            verdict(screen, False, str(error))
     save(places.config_file(), draft.provider, model, draft.entry, draft.retired)
-    _mark(screen, True, f"Saved in {places.config_file()}, which only you can read.")
+    verdict(screen, True, f"Saved in {places.config_file()}, which only you can read.")
     if draft.retired:
         screen.say(
             f"  {', '.join(draft.retired)} went with the last model, and became comments there.", "dim"
@@ -109,28 +114,22 @@ async def set_up(settings: Settings) -> None:
 
 async def _provider(screen: Screen, settings: Settings) -> Draft:
     known = vendors(settings)
-    remarks = {name: _needs(vendor, settings) for name, vendor in known.items()}
-    remarks[OTHER] = "any server that speaks OpenAI's Chat Completions"
+    keyed = {name: "has a key" * bool(key_of(each, settings)) for name, each in known.items()}
+    keyed = {name: remark for name, remark in keyed.items() if name not in _KEYLESS}
     screen.say("")
-    _menu(screen, remarks)
+    grid(screen, keyed)
+    menu(screen, _KEYLESS, len(keyed) + 1)
     default = next(
         (name for name, each in known.items() if key_of(each, settings) and not each.general_key), ""
     )
     while True:
-        given = await _pick("Provider", remarks, default)
+        given = await pick(screen, "Provider", keyed | _KEYLESS, default)
         try:
             if given.lower() == OTHER:
                 return await _own_server(screen, settings)
             return Draft(settings, vendor_named(given, settings).name)
         except UsageError as error:
-            _mark(screen, False, str(error))
-
-
-def _needs(vendor: Vendor, settings: Settings) -> str:
-    if key_of(vendor, settings):
-        return "✓ has a key"
-    local = {"ollama": "runs on this machine", "embedded": "a small model, with nothing to set up"}
-    return local.get(vendor.name, vendor.key_env or "")
+            verdict(screen, False, str(error))
 
 
 async def _own_server(screen: Screen, settings: Settings) -> Draft:
@@ -140,7 +139,7 @@ async def _own_server(screen: Screen, settings: Settings) -> Draft:
         # A known provider's key would go to this server.
         if re.fullmatch(r"[a-z][a-z0-9_-]*", name) and name not in {*vendors(settings), *ALIASES, OTHER}:
             break
-        _mark(screen, False, "Give a name in small letters that no other provider has.")
+        verdict(screen, False, "Give a name in small letters that no other provider has.")
     draft = Draft(settings, name, {"base_url": url})
     draft.entry["base_url"] = draft.endpoint.base_url  # Checked, and with no slash at its end.
     return draft
@@ -154,7 +153,7 @@ async def _key_and_models(screen: Screen, draft: Draft) -> dict[str, str]:
     from_variable = bool(endpoint.key_env and os.environ.get(endpoint.key_env, "").strip())
     if from_variable:
         screen.say(f"The key is in {endpoint.key_env}, which wins over a saved one. It is not copied.", "dim")
-    wanted = not from_variable and draft.provider not in ("ollama", "embedded", "litellm")
+    wanted = not from_variable and draft.provider not in _KEYLESS
     while True:
         if wanted:
             await _key(screen, draft)
@@ -163,7 +162,7 @@ async def _key_and_models(screen: Screen, draft: Draft) -> dict[str, str]:
         except YokerError as error:
             refused = error.code == "auth" and not from_variable
             said = guard_for(draft.settings).redact(str(error))
-            _mark(screen, False, said.rpartition("; ")[0] if refused else f"No list of models: {said}")
+            verdict(screen, False, said.rpartition("; ")[0] if refused else f"No list of models: {said}")
             if not refused:
                 return {}
             draft.entry.pop("api_key", None)
@@ -183,20 +182,36 @@ async def _key(screen: Screen, draft: Draft) -> None:
             return
         if hint and not key:
             return
-        _mark(screen, False, "Paste the key: one word, in ASCII.")
+        verdict(screen, False, "Paste the key: one word, in ASCII.")
 
 
-async def _model(screen: Screen, draft: Draft, models: dict[str, str]) -> str:
+async def _tried_model(screen: Screen, draft: Draft, models: dict[str, str]) -> str | None:
+    """None, to begin again with the provider."""
     usual = draft.endpoint.vendor.default_model or ""
-    default = usual if usual in models or not models else next(iter(models))
-    models = dict(sorted(models.items(), key=lambda each: each[0] != default))
-    screen.say("")
-    _menu(screen, dict(list(models.items())[:MODELS_SHOWN]))
-    if len(models) > MODELS_SHOWN:
-        screen.say(f"  and {len(models) - MODELS_SHOWN} more: type a part of a name to see them", "dim")
-    given = await _pick("Model", models, default)
-    matches = [name for name in models if given.lower() in name.lower()]
-    return matches[0] if len(matches) == 1 else given
+    models = dict(sorted(models.items(), key=lambda each: each[0] != usual))
+    while True:
+        model = await _model(screen, models, usual)
+        if await _try(screen, draft, model) or await confirm("Save it all the same?"):
+            return model
+        if not await confirm(f"Try another model of {draft.provider}?"):
+            return None
+
+
+async def _model(screen: Screen, models: dict[str, str], usual: str) -> str:
+    """A part of several names narrows the list. Given again, it is taken as a name."""
+    listed, last = models, None
+    while True:
+        screen.say("")
+        more = len(listed) - MODELS_SHOWN
+        note = f"and {more} more: type a part of a name to see them" * (more > 0)
+        menu(screen, dict(list(listed.items())[:MODELS_SHOWN]), note=note)
+        given = await pick(screen, "Model", listed, next(iter(listed), usual))
+        listed = {name: facts for name, facts in models.items() if given.lower() in name.lower()}
+        if given in models or given == last:
+            return given
+        if len(listed) < 2:
+            return next(iter(listed), given)
+        last = given
 
 
 async def _try(screen: Screen, draft: Draft, model: str) -> bool:
@@ -206,31 +221,10 @@ async def _try(screen: Screen, draft: Draft, model: str) -> bool:
         async with open_runner(with_options(draft.settings, options), notice=screen.say) as runner:
             outcome = await runner.turn(Context(), runner.prompt("Say hello."), lambda *lines: None)
     except YokerError as error:
-        _mark(screen, False, str(error))
+        verdict(screen, False, str(error))
         return False
-    _mark(screen, not outcome.error, str(outcome.error or f"It answered: {one_line(outcome.answer)}"))
+    verdict(screen, not outcome.error, str(outcome.error or f"It answered: {one_line(outcome.answer)}"))
     return not outcome.error
-
-
-async def _pick(question: str, choices: dict[str, str], default: str) -> str:
-    """By number, by name, or a name that is not among them."""
-    numbered = {str(number): name for number, name in enumerate(choices, 1)}
-    while not (given := await ask(question, f"[{default}]" if default else "", choices=choices) or default):
-        pass
-    return numbered.get(given, given)
-
-
-def _menu(screen: Screen, choices: dict[str, str]) -> None:
-    rows = [
-        (Text.assemble((f"{number:>2}  ", "dim"), literal(name, "cyan")), literal(remark, "dim"))
-        for number, (name, remark) in enumerate(choices.items(), 1)
-    ]
-    screen.show([*columns(rows, screen.width), *[Text()] * bool(rows)])
-
-
-def _mark(screen: Screen, good: bool, text: str) -> None:
-    mark, style = ("✓", "green") if good else ("✗", "red")
-    screen.show(marked(mark, style, literal(text), screen.width))
 
 
 def _endpoint(provider: str, settings: Settings) -> Endpoint:

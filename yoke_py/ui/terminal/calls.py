@@ -43,23 +43,30 @@ class Call:
         return [clipped(title, width), *beside(_INDENT, _INDENT, wrapped(remark, width - 2))]
 
     def running(self, width: int) -> list[Text]:
-        # A progress bar draws over itself with carriage returns.
-        lines = [line.rstrip("\r").rpartition("\r")[2] for line in self.tail.rstrip().split("\n")]
-        tail = [clipped(literal(f"  {line}", "dim"), width) for line in lines[-TAIL_ROWS:] if line]
+        tail = _output_rows(self.tail.rstrip().split("\n")[-TAIL_ROWS:], width)
         return self.line(spinner(), elapsed(self.started), width) + tail
 
     def ended(self, content: list[Block], is_error: bool, details: Json | None, width: int) -> list[Text]:
         text = "\n".join(block.text for block in content if isinstance(block, TextBlock))
         image = any(isinstance(block, ImageBlock) for block in content)
-        remark = literal(result_summary(text or "an image" * image, is_error), "red" if is_error else "dim")
-        diff = [] if is_error else self._diff(details)
-        if diff:
+        if is_error:
+            return self._failed(text.strip(), width)
+        if diff := self._diff(details):
             added, removed = (sum(line.startswith(sign) for line in diff) for sign in "+-")
             remark = Text.assemble((f"+{added}", "green"), " ", (f"-{removed}", "red"))
-        elif not is_error:
-            remark = clipped(remark, max(width // 3, width - self.title().cell_len - 4))
-        mark = Text("✗", "red") if is_error else Text("✓", "green")
-        return self.line(mark, remark, width) + _diff_rows(diff, width)
+        else:  # A subagent's answer stands just above.
+            said = "done" if self.announced else result_summary(text or "an image" * image, False)
+            remark = clipped(literal(said, "dim"), max(width // 3, width - self.title().cell_len - 4))
+        return self.line(Text("✓", "green"), remark, width) + _diff_rows(diff, width)
+
+    def _failed(self, text: str, width: int) -> list[Text]:
+        """A tool names the cause first, and a command last."""
+        mark, lines = Text("✗", "red"), text.split("\n")
+        if len(lines) == 1:
+            return self.line(mark, literal(result_summary(text, True), "red"), width)
+        if len(lines) > TAIL_ROWS + 2:
+            lines[1:-TAIL_ROWS] = [f"… {len(lines) - TAIL_ROWS - 1:,} more lines"]
+        return self.line(mark, Text("failed", "red"), width) + _output_rows(lines, width)
 
     def _diff(self, details: Json | None) -> list[str]:
         """Without the header, whose lines would pass for changes."""
@@ -80,6 +87,12 @@ def spinner() -> Text:
 def elapsed(since: float | None) -> Text:
     seconds = int(time.monotonic() - since) if since else 0
     return Text(duration(seconds * 1000).replace(".0", "") if seconds else "", "dim")
+
+
+def _output_rows(lines: list[str], width: int) -> list[Text]:
+    # A progress bar draws over itself with carriage returns.
+    drawn = (line.rstrip("\r").rpartition("\r")[2] for line in lines)
+    return [clipped(literal(f"  {line[:width]}", "dim"), width) for line in drawn if line]
 
 
 def _diff_rows(diff: list[str], width: int) -> list[Text]:

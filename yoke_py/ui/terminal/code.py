@@ -17,11 +17,12 @@ from pygments.token import (
     is_token_subtype,
 )
 from pygments.util import ClassNotFound
-from rich.text import Text
+from rich.text import Span, Text
 
-BATCH = 16
+BATCH = 64
+AHEAD = 16
 """Lines are let go once as many have followed, which is how far a lexer gets to look ahead."""
-MOST_HELD = 8 * BATCH
+MOST_HELD = 2 * BATCH
 MOST_CHARACTERS = 16_000
 _STYLES = {
     Comment: "dim italic",
@@ -63,10 +64,10 @@ class Code:
         self.held += (line[: self.indent].lstrip() + line[self.indent :],)
         if not self.lexer or sum(map(len, self.held)) > MOST_CHARACTERS:
             return self.finish()
-        if len(self.held) < 2 * BATCH or len(self.held) % BATCH:
+        if len(self.held) % BATCH:
             return []
         lines, breaks = _highlighted(self.held, self.lexer)
-        ready = len(self.held) - BATCH
+        ready = len(self.held) - AHEAD
         cut = max((at for at in breaks if at <= ready), default=ready if ready >= MOST_HELD else 0)
         self.held = self.held[cut:]
         return lines[:cut]
@@ -89,16 +90,22 @@ def _highlighted(held: tuple[str, ...], lexer: Lexer) -> tuple[list[Text], list[
     source = "".join(f"{line}\n" for line in held)
     tokens = [(kind, value) for _, kind, value in lexer.get_tokens_unprocessed(source)]
     if "".join(value for _, value in tokens) != source:  # Some lexers drop what they do not understand.
-        return [Text(line) for line in held], [len(held) - BATCH]
-    lines, breaks = [Text()], []
+        return [Text(line) for line in held], [len(held) - AHEAD]
+    lines, breaks, column = list[Text](), [], 0
+    spans: list[Span] = []
     for kind, value in tokens:
+        style = _style(kind)
         for index, piece in enumerate(value.split("\n")):
             if index:
+                lines.append(Text(held[len(lines)], spans=spans))
+                spans, column = [], 0
                 if not _spans_lines(kind):
                     breaks.append(len(lines))
-                lines.append(Text())
-            lines[-1].append(piece, _style(kind))
-    return lines[:-1], breaks
+            start, column = column, column + len(piece)
+            if style and piece:
+                joins = spans and spans[-1][1:] == (start, style)
+                spans.append(Span(spans.pop().start if joins else start, column, style))
+    return lines, breaks
 
 
 @cache

@@ -1,5 +1,6 @@
 """Emphasis, code and links within one line of Markdown."""
 
+import re
 from collections.abc import Sequence
 
 from markdown_it import MarkdownIt
@@ -10,10 +11,13 @@ from yoke_py.ui.text import printable
 
 PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike", "a": "underline blue"}
+_ANY_MARK = re.compile(r"[*_~`\[<&\\]")
+_NOT_EMPHASIS = re.compile(r"[A-Za-z0-9)*]\*.*|/\*+[/.].*|.__\w+")
+"""From the character before the mark. Markdown would drop the marks of 2*3*4, a/*/b/* and __init__.py."""
 
 
 def inline(source: str) -> Text:
-    return styled(PARSER.parseInline(source)[0].children or [])
+    return styled(PARSER.parseInline(source)[0].children or []) if _ANY_MARK.search(source) else Text(source)
 
 
 def styled(tokens: Sequence[Token]) -> Text:
@@ -24,8 +28,12 @@ def styled(tokens: Sequence[Token]) -> Text:
             opened.append((len(text), token))
         elif token.nesting < 0:
             start, opening = opened.pop()
+            mark, before = opening.markup, text.plain[start - 1] if start else " "
+            if mark and _NOT_EMPHASIS.fullmatch(before + mark + text.plain[start:]):
+                text = Text.assemble(text[:start], mark, text[start:], mark)
+                continue
             text.stylize(_STYLES.get(opening.tag, ""), start)
-            if opening.tag == "a" and opening.markup != "autolink":
+            if opening.tag == "a" and mark != "autolink":
                 _address(text, start, str(opening.attrs["href"]))
         else:
             start = len(text)

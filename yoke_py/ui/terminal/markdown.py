@@ -122,7 +122,7 @@ class Markdown:
         if _RULE.fullmatch(line.strip()):
             return self._placed([Text("─" * room(self.width, self._rest), "dim")])
         if heading := _HEADING.match(line):
-            text = inline(line[heading.end() :])
+            text = inline(line[heading.end() :].rstrip().removesuffix(f" {heading[1]}"))
             text.stylize("bold magenta" if len(heading[1]) < 3 else "bold")
             return self._prose(text, more)
         if line.startswith("    ") and not more:

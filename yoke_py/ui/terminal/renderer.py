@@ -55,11 +55,12 @@ class Renderer:
             if not can_wait or time.monotonic() >= self._next_frame:
                 self._draw()
 
-    def pause(self) -> None:
-        """Leave the terminal to another writer until the next line comes."""
+    def pause(self, rows: list[Text]) -> None:
+        """Show these, and leave the terminal to another writer until the next line comes."""
         with self._lock:
             self._paused = True
             self._current.end_text()
+            self._top.paragraph(rows)
             self._draw()
 
     def close(self) -> None:
