@@ -63,7 +63,7 @@ class Target:
         """What a server would receive."""
         transport = Canned()
         remote = Remote(self.endpoint, transport, 1)
-        messages = history.prepare(said, remote.identity, tools=tools, state=state)
+        messages = history.History(remote.identity, tools, state).prepare(list(said))
         _run(remote, Request(system, messages, [LOOK] * tools, web_search, Tuning(**tuning)))
         return Received(self.endpoint.api, *transport.sent)
 

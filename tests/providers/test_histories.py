@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from tests.fakes import APIS, Call, FakeProvider, Reply
 from tests.fakes.anthropic import unmarked
 from tests.providers.adapters import Target, user
+from yoke_py.provider.request import Identity
 from yoke_py.stream.messages import (
     AssistantMessage,
     ImageBlock,
@@ -23,6 +24,7 @@ from yoke_py.stream.messages import (
     Usage,
     UserMessage,
 )
+from yoke_py.turn.history import History
 
 PIXELS = base64.b64encode(b"\x89PNG\r\n\x1a\n-").decode()
 TARGETS = [
@@ -170,6 +172,18 @@ def test_no_damaged_history_is_rejected(history, tools, state):
     lenient = Target(target.endpoint.api, target.endpoint.model, target.rules.vendor)
     lenient.rules = changed(lenient.rules, signatures=not state)  # A forged one is mended by the retry.
     lenient.accepted(said, tools=tools, state=state, thinking="low")
+
+
+@settings(max_examples=150)
+@given(histories(st.just([{"at": 0, "resume": "t"}])), st.booleans(), st.data())
+def test_a_history_that_is_kept_from_step_to_step_equals_a_fresh_one(history, tools, data):
+    target, said = history
+    who = Identity(provider=target.endpoint.vendor.name, model=target.endpoint.model, api=target.endpoint.api)
+    dropped = replace(target.answer([user("go")], STEP), metadata={"state_dropped": True})
+    said.insert(data.draw(st.integers(0, len(said))), data.draw(st.sampled_from([dropped, user("u")])))
+    kept = History(who, tools)
+    for part in [*(said[:end] for end in range(len(said) + 1)), said[1:], said[::-1], said[:1]]:
+        assert kept.prepare(part) == History(who, tools).prepare(part)
 
 
 @settings(max_examples=100)

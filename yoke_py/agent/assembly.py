@@ -53,9 +53,10 @@ async def choose_model(
 ) -> Chosen:
     provider, window = bench.provider, settings.context_window
     if not provider:
-        endpoint, from_session = await choose(settings, defined, said, bench.transport, bench.notice)
+        choice = await choose(settings, defined, said, bench.transport, bench.notice)
+        endpoint = choice.endpoint
         if not settings.dry_run:
-            endpoint = await started(endpoint, download=not from_session)
+            endpoint = await started(endpoint, download=not choice.from_session)
         provider, window = connect(endpoint, bench.transport, settings.idle_timeout), endpoint.window
     if settings.max_cost is None:
         return Chosen(provider, window, None)

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from yoke_py.errors import UsageError, YokerError
@@ -24,7 +25,7 @@ NO_MODEL = """no model is named, and none was found. Do one of these:
   try a small local model with -m embedded"""
 
 
-class Wish(NamedTuple):
+class Wish(Struct, frozen=True):
     """What one source says. `reply` is set when the source is the session."""
 
     provider: str | None
@@ -32,7 +33,7 @@ class Wish(NamedTuple):
     reply: AssistantMessage | None = None
 
 
-class Choice(NamedTuple):
+class Choice(Struct, frozen=True):
     endpoint: Endpoint
     from_session: bool
 
@@ -85,9 +86,9 @@ async def choose(
     notice: Callable[[str], None],
 ) -> Choice:
     """`defined` is the model of the agent definition, if any."""
-    provider, model, reply = _decided(list(_wishes(settings, defined, said)), settings)
-    picked = ""
-    if named := _vendor_for(provider, settings):
+    wish, picked = _decided(list(_wishes(settings, defined, said)), settings), ""
+    model, reply = wish.model, wish.reply
+    if named := _vendor_for(wish.provider, settings):
         vendor = named
     elif keyed := [v for v in vendors(settings).values() if v.default_model and _has_own_key(v, settings)]:
         vendor, picked = keyed[0], f"a key for {keyed[0].name} is set"
@@ -164,7 +165,8 @@ def _written(settings: Settings, *kinds: str) -> list[Wish]:
 def _decided(wishes: list[Wish], settings: Settings) -> Wish:
     """The first model that does not belong to another provider than a stronger source has named."""
     fixed = None
-    for rank, (provider, model, reply) in enumerate(wishes):
+    for rank, wish in enumerate(wishes):
+        provider, model, reply = wish.provider, wish.model, wish.reply
         if reply and provider and provider not in vendors(settings) and not fixed:
             raise UsageError(f"the session's provider, {provider}, is not known here; name a model with -m")
         provider = provider and (provider if reply else vendor_named(provider, settings).name)
@@ -173,9 +175,7 @@ def _decided(wishes: list[Wish], settings: Settings) -> Wish:
             continue
         if not provider:
             provider, model = split(model, settings)
-        weaker = next(
-            (wish.provider for wish in wishes[rank + 1 :] if wish.provider and not wish.reply), None
-        )
+        weaker = next((w.provider for w in wishes[rank + 1 :] if w.provider and not w.reply), None)
         provider = provider or (not fixed and weaker) or _implied(model, settings)
         if fixed and provider and provider != fixed:
             continue

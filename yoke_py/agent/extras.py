@@ -2,8 +2,9 @@
 
 import os
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from yoke_py.errors import UsageError
 from yoke_py.extensions.kinds import AgentDefinition, Shelf, Skill, named
@@ -22,18 +23,21 @@ if TYPE_CHECKING:
     from yoke_py.extensions.plugins import Plugin
 
 
-@dataclass
-class Extras:
-    tools: list[Tool] = field(default_factory=list)
+class Extras(Struct):
+    tools: list[Tool] = []
     """Of plugins and MCP servers, and `skill` when there are skills. Loading them grants them."""
-    skills: dict[str, Skill] = field(default_factory=dict)
-    skill_dirs: list[str] = field(default_factory=list)
+    skills: dict[str, Skill] = {}
+    skill_dirs: list[str] = []
     """Resolved. File tools may read these."""
-    agents: dict[str, AgentDefinition] = field(default_factory=dict)
+    agents: dict[str, AgentDefinition] = {}
     """Read only when `--agent` or the `agent` tool can use one."""
     definition: AgentDefinition | None = None
     """The one that `--agent` names."""
-    warnings: list[WarningLine] = field(default_factory=list)
+    warnings: list[WarningLine] = []
+
+    @property
+    def model(self) -> str | None:
+        return self.definition.model if self.definition else None
 
 
 async def load_extras(settings: Settings, guard: Guard, stack: AsyncExitStack) -> Extras:

@@ -1,9 +1,9 @@
 """Which tools a turn gets."""
 
-import dataclasses
 from collections.abc import Callable, Collection, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from yoke_py.agent.extras import Extras
 from yoke_py.errors import UsageError
@@ -124,5 +124,5 @@ def _built_in(name: str, extras: Extras) -> Tool:
     tool = catalog.load(name)
     if name == "agent" and extras.agents:
         listed = "".join(f"\n- {name}: {each.description}" for name, each in extras.agents.items())
-        return dataclasses.replace(tool, description=f"{tool.description} Definitions:{listed}")
+        return replace(tool, description=f"{tool.description} Definitions:{listed}")
     return tool

@@ -197,10 +197,7 @@ class Run:
         return ""
 
     async def _choose(self) -> Chosen:
-        definition = self._bench.extras.definition
-        return await choose_model(
-            self._bench, self._settings, definition and definition.model, self._context.said
-        )
+        return await choose_model(self._bench, self._settings, self._bench.extras.model, self._context.said)
 
     async def _conditions(self, answer_type: "TypeAdapter[Any] | None") -> tuple[list[Condition], list[str]]:
         """The conditions, and the note that asks for JSON if one of them is a schema."""

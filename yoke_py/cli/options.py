@@ -29,6 +29,20 @@ class Command(click.Command):
             and (name in settings or option.group in settings or (settings and option.group == CONFIG))
         ]
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # click works through every option, given or not. Only help and errors need them all.
+        flags = {arg.partition("=")[0] for arg in args if arg.startswith("-")}
+        given = [each for each in self.params if each.name not in OPTIONS or flags.intersection(each.opts)]
+        every = self.params
+        if flags <= {flag for each in given for flag in each.opts}:
+            self.params = given
+        try:
+            rest = super().parse_args(ctx, args)
+        finally:
+            self.params = every
+        ctx.params = {each.name: None for each in every if each.name in OPTIONS} | ctx.params
+        return rest
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Options", *GROUPS)}
         for parameter in self.get_params(ctx):

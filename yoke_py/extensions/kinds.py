@@ -1,7 +1,9 @@
 """Skills and agent definitions, once they are read."""
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+from msgspec import Struct
 
 from yoke_py.errors import UsageError
 from yoke_py.guard.policy import Policy
@@ -10,14 +12,14 @@ T = TypeVar("T")
 MAX_NAME = 64
 
 
-class Skill(NamedTuple):
+class Skill(Struct, frozen=True):
     name: str
     description: str
     text: Callable[[str], str]
     """The body as the model gets it, given the caller's arguments."""
 
 
-class AgentDefinition(NamedTuple):
+class AgentDefinition(Struct, frozen=True):
     name: str
     description: str
     prompt: str
@@ -27,7 +29,7 @@ class AgentDefinition(NamedTuple):
     """One that is not can only narrow the tools."""
 
 
-class Shelf(NamedTuple):
+class Shelf(Struct, frozen=True):
     """A directory to load from. A `fence` is the repository that its files must stay in."""
 
     path: str

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from yoke_py.errors import Refused
 from yoke_py.extensions.definitions import read_definition
 from yoke_py.extensions.kinds import AgentDefinition, Shelf, Skill
@@ -50,7 +52,7 @@ def _definition(path: str, shelf: Shelf, warn: Warn) -> AgentDefinition:
         return definition
     message = f"{os.path.realpath(path)} cannot pick a model until you run yoker trust in its repository"
     warn(WarningLine("untrusted", message))
-    return definition._replace(model=None)
+    return replace(definition, model=None)
 
 
 def _each_file(

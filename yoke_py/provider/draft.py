@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from yoke_py.stream.foreign import parse_arguments
 from yoke_py.stream.messages import Block, Json, TextBlock, ThinkingBlock, ToolCall, Usage, well_formed
@@ -13,16 +14,15 @@ Finish = Literal["stop", "length", "pause", "refusal"]
 """`stop` covers calls too. `pause` asks to be resumed. `refusal` covers safety stops and unknown reasons."""
 
 
-@dataclass
-class Part:
+class Part(Struct):
     """One block. `id` and `name` are a call's, `signature` is a thinking block's."""
 
     kind: DeltaKind
-    pieces: list[str] = field(default_factory=list)
+    pieces: list[str] = []
     id: str = ""
     name: str = ""
     signature: str | None = None
-    fields: Json = field(default_factory=dict)
+    fields: Json = {}
     """What the model wants back on this block."""
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import NamedTuple, Protocol, cast
+from typing import Protocol, cast
 
 from msgspec import Struct
 
@@ -27,7 +27,7 @@ class Endpoint(Struct, frozen=True):
     params: Json = {}
 
 
-class Call(NamedTuple):
+class Call(Struct, frozen=True):
     url: str
     headers: dict[str, str]
     body: Json

@@ -5,6 +5,7 @@ import logging
 from contextlib import suppress
 
 import msgspec
+from msgspec.structs import replace
 
 from yoke_py.errors import Unavailable
 from yoke_py.http import Response, Transport
@@ -38,8 +39,8 @@ class Remote:
         return self._wire.searches(self.endpoint, beside_tools)
 
     def describe(self, request: Request) -> tuple[str, Json]:
-        url, _, body = self._call(request)
-        return public_url(url), body
+        call = self._call(request)
+        return public_url(call.url), call.body
 
     async def reply(self, request: Request, draft: Draft) -> None:
         try:
@@ -52,9 +53,8 @@ class Remote:
             raise unreachable(self.endpoint, error) from None
 
     async def _exchange(self, call: Call, draft: Draft) -> None:
-        url, headers, body = call
-        data = msgspec.json.encode(body)
-        headers = headers | {"Content-Type": "application/json"}
+        url, data = call.url, msgspec.json.encode(call.body)
+        headers = call.headers | {"Content-Type": "application/json"}
         log.debug("POST %s (%d bytes)", public_url(url), len(data))
         async with self._transport.request(url, headers, data, idle_timeout=self._idle_timeout) as response:
             log.debug("status %d", response.status)
@@ -76,7 +76,7 @@ class Remote:
 
     def _call(self, request: Request) -> Call:
         call = self._wire.call(self.endpoint, request)
-        return call._replace(body=merged(merged(call.body, self.endpoint.params), request.tuning.params))
+        return replace(call, body=merged(merged(call.body, self.endpoint.params), request.tuning.params))
 
 
 async def _read(response: Response, events: Events, draft: Draft) -> bytes:

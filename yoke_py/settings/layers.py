@@ -38,7 +38,7 @@ def with_options(settings: Settings, options: Mapping[str, Any]) -> Settings:
     """The same settings under more flags. None puts an option back to its default."""
     dropped = {name for name, value in options.items() if value is None}
     below = [
-        layer._replace(values={k: v for k, v in layer.values.items() if k not in dropped})
+        replace(layer, values={k: v for k, v in layer.values.items() if k not in dropped})
         for layer in settings.layers
     ]
     changed = _settings(settings.workspace, [_flags(options), *below])

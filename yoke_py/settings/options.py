@@ -1,6 +1,6 @@
 """Every option, declared once. A field here is a flag, a `YOKER_*` variable, a file key and a keyword."""
 
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -59,7 +59,7 @@ class SearchEntry(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     url: str | None = None
 
 
-class Layer(NamedTuple):
+class Layer(Struct, frozen=True):
     """The values that one source gave. A `job` is a line of a batch, and so not the user's own word."""
 
     kind: Literal["flag", "job", "variable", "file"]

@@ -3,10 +3,10 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import msgspec
+from msgspec import Struct
 
 from yoke_py.errors import InputError
 from yoke_py.stream.foreign import ROLES, full_form
@@ -26,13 +26,12 @@ MAX_INPUT = 256 * 2**20
 _OBSERVATIONS = {kind.__struct_config__.tag: kind for kind in Observation.__args__}
 
 
-@dataclass
-class Context:
+class Context(Struct):
     """A session: one system line at most, then everything that was said."""
 
     system: SystemMessage | None = None
-    said: list[Said] = field(default_factory=list)
-    warnings: list[WarningLine] = field(default_factory=list)
+    said: list[Said] = []
+    warnings: list[WarningLine] = []
     torn_tail: int = 0
     """The length in bytes of a torn line at the very end."""
 
@@ -112,7 +111,7 @@ def context_of(lines: Iterable[Line | Torn]) -> Context:
 
 
 def _lines(value: Value, wanted: dict[Any, type[Observation]]) -> Iterator[Line]:
-    number, data, raw = value
+    number, data, raw = value.number, value.data, value.raw
     if isinstance(data, Message):
         data.__dict__["line"] = raw
         yield data

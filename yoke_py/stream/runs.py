@@ -1,20 +1,20 @@
 """Makes one context of a file that has grown run by run, where each run echoed the ones before."""
 
-from dataclasses import dataclass, field
 from itertools import takewhile
+
+from msgspec import Struct
 
 from yoke_py.stream.messages import Message, Said, SystemMessage
 from yoke_py.stream.observations import Continues
 
 
-@dataclass
-class Run:
+class Run(Struct):
     """`marked` says that it began with `agent_start`, and not merely with a system line."""
 
     marked: bool = False
     continues: Continues | None = None
-    system: list[SystemMessage] = field(default_factory=list)
-    said: list[Said] = field(default_factory=list)
+    system: list[SystemMessage] = []
+    said: list[Said] = []
 
 
 class Runs:

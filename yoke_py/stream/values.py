@@ -5,9 +5,10 @@ import math
 import re
 from collections.abc import Iterator
 from itertools import accumulate, dropwhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from yoke_py.errors import InputError
 from yoke_py.stream.messages import Message, well_formed
@@ -22,7 +23,7 @@ _decode_message = msgspec.json.Decoder(Message).decode
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
-class Value(NamedTuple):
+class Value(Struct, frozen=True):
     """`data` is a Message when the line was plainly one. `raw` is set when the value stood on one line."""
 
     number: int
@@ -30,7 +31,7 @@ class Value(NamedTuple):
     raw: bytes | None
 
 
-class Torn(NamedTuple):
+class Torn(Struct, frozen=True):
     """What a killed writer left. `tail` is the count of bytes from here to the end, if nothing follows."""
 
     number: int

@@ -5,12 +5,12 @@ import inspect
 import os
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, TypeVar, get_args, get_type_hints, overload
 
 import msgspec
+from msgspec import Struct
 
 from yoke_py.errors import ToolError, UsageError
 from yoke_py.stream.messages import Json
@@ -24,8 +24,7 @@ OPTIONS = "__yoker_tool__"
 _WIRE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 
-@dataclass(frozen=True)
-class Tool:
+class Tool(Struct, frozen=True):
     name: str
     """With its namespace, as `pkg:tool`."""
     description: str
@@ -33,7 +32,7 @@ class Tool:
     validate: Callable[[Json], dict[str, Any]]
     """The model's arguments to the function's, defaults filled in. Raises ToolError."""
     run: Callable[[dict[str, Any], ToolContext], Awaitable[Any]]
-    hints: dict[str, Any] = field(default_factory=dict)
+    hints: dict[str, Any] = {}
     """Each parameter's type, with its markers."""
     read_only: bool = False
     self_timed: bool = False

@@ -141,7 +141,7 @@ class Compactor(Struct):
 
         system = INSTRUCTIONS.format(words=max(50, min(1500, piece // 8)))
         template = Request(system, [], tuning=Tuning(params=self.model.template.tuning.params))
-        return replace(self.model, template=template, emit=emit)
+        return replace(self.model, template=template, emit=emit, _history=None)
 
 
 def _latest_request(said: Sequence[Said]) -> str:

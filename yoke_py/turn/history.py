@@ -1,6 +1,6 @@
 """The history pass: any stored session to messages that the target accepts.
 
-It is pure, and what it makes of a step never depends on later ones, so each request begins with the one
+What it makes of a step never depends on later ones, so each request begins with the one
 before and prompt caches hit. Of its result it holds that:
 
 - It begins with a user message, and ends on an assistant message only to resume a paused one.
@@ -14,6 +14,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from yoke_py.provider.request import Identity
@@ -40,31 +41,49 @@ _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 Step = tuple[AssistantMessage | None, list[Said]]
 
 
-def prepare(said: Sequence[Said], target: Identity, *, tools: bool, state: bool = True) -> list[Said]:
-    steps = list(_steps(said))
-    # A reply marked so was asked for without the state before it, which had been rejected.
-    dropped = max(
-        (i for i, (reply, _) in enumerate(steps) if reply and reply.noted("state_dropped")), default=-1
-    )
-    sent: list[Said] = []
-    used_ids: set[str] = set()
-    for index, (reply, after) in enumerate(steps):
+class History(Struct):
+    """Keeps what it made of all but the last step, so that a long turn does not redo its whole session."""
+
+    target: Identity
+    tools: bool
+    state: bool = True
+    _seen: list[Said] = []
+    """The steps that `_sent` was made of, and the reply that began the next."""
+    _sent: list[Said] = []
+    _used_ids: set[str] = set()
+
+    def prepare(self, said: list[Said]) -> list[Said]:
+        start = max(len(self._seen) - 1, 0)
+        steps = list(_steps(said[start:]))
+        if said[: len(self._seen)] != self._seen or any(_dropped(reply) for reply, _ in steps):
+            steps, self._sent, self._used_ids = list(_steps(said)), [], set()
+        dropped = max((index for index, (reply, _) in enumerate(steps) if _dropped(reply)), default=-1)
+        for index, step in enumerate(steps[:-1]):
+            self._add(step, self._sent, self._used_ids, index > dropped)
+        self._seen = said[: next((n for n in range(len(said), 0, -1) if _begins_step(said[n - 1])), 0)]
+        sent = list(self._sent)
+        self._add(steps[-1], sent, set(self._used_ids), len(steps) - 1 > dropped)
+        return _framed(sent)
+
+    def _add(self, step: Step, sent: list[Said], used_ids: set[str], with_state: bool) -> None:
+        reply, after = step
         calls = reply.calls if reply else []
         results, notes = _paired(calls, after)
         if reply:
-            own = made_by(reply, target)
-            if tools:
-                ids = [_free_id(call.id if own else "", target, used_ids) for call in calls]
-                sendable = _reply(reply, ids, state=own and state and index > dropped)
+            own = made_by(reply, self.target)
+            state = own and self.state and with_state
+            if self.tools:
+                ids = [_free_id(call.id if own else "", self.target, used_ids) for call in calls]
+                sendable = _reply(reply, ids, state=state)
                 _append(sent, sendable)
                 sent += map(_result, results, sendable.calls)
             else:
-                _append(sent, _reply(reply, None, state=own and state and index > dropped and not calls))
+                _append(sent, _reply(reply, None, state=state and not calls))
                 notes = [block for result in results for block in _as_text(result)] + notes
             if reply.noted("paused") and not (calls or notes or _resumable(sent)):
                 notes = [TextBlock(_GO_ON)]
-        _append(sent, UserMessage(notes, 0))
-    return _framed(sent)
+        if notes:
+            _append(sent, UserMessage(notes, 0))
 
 
 def made_by(reply: AssistantMessage, target: Identity) -> bool:
@@ -96,6 +115,15 @@ def _steps(said: Sequence[Said]) -> Iterator[Step]:
                 yield reply, after
             reply, after = message, []
     yield (None, []) if _asked_again(reply, after) else (reply, after)
+
+
+def _begins_step(message: Said) -> bool:
+    return isinstance(message, AssistantMessage) and not message.failed
+
+
+def _dropped(reply: AssistantMessage | None) -> bool:
+    """Whether it was asked for without the state before it, which had been rejected."""
+    return bool(reply and reply.noted("state_dropped"))
 
 
 def _asked_again(reply: AssistantMessage | None, after: list[Said]) -> bool:
@@ -196,7 +224,7 @@ def _append(sent: list[Said], message: UserMessage | AssistantMessage) -> None:
         return
     last = sent[-1] if sent else None
     if isinstance(last, UserMessage) and isinstance(message, UserMessage):
-        last.content.extend(message.content)
+        sent[-1] = UserMessage(last.content + message.content, 0)
     elif isinstance(last, AssistantMessage) and isinstance(message, AssistantMessage):
         sent[-1] = _merged(last, message)
     else:
@@ -211,7 +239,7 @@ def _merged(first: AssistantMessage, second: AssistantMessage) -> AssistantMessa
     if _resumable([first]):
         metadata = (second.metadata or {}) | {"state": joined(first, second)}
         return replace(second, content=first.content + second.content, metadata=metadata)
-    before = first.content if first.metadata is None else _unthinking(first)
+    before = list(first.content) if first.metadata is None else _unthinking(first)
     if before and isinstance(last := before[-1], TextBlock):
         before[-1] = TextBlock(last.text + "\n\n")
     before += _unthinking(second)

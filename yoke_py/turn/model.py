@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct, field
@@ -22,7 +22,8 @@ from yoke_py.provider.request import Provider, Request
 from yoke_py.stream.messages import AssistantMessage, Said, StopReason, Usage, now, well_formed
 from yoke_py.stream.observations import Emit, Retry, WarningLine
 from yoke_py.stream.values import mended
-from yoke_py.turn import history, tokens
+from yoke_py.turn import tokens
+from yoke_py.turn.history import History
 from yoke_py.turn.limits import Budget, Price
 
 MAX_RETRY_WAIT = 120
@@ -50,13 +51,15 @@ class Model(Struct):
     tools_optional: bool = False
     backoff: Backoff = field(default_factory=Backoff)
     _state_dropped: bool = False
+    _history: History | None = None
 
-    def request(self, said: Sequence[Said]) -> Request:
+    def request(self, said: list[Said]) -> Request:
         tools, state = bool(self.template.tools), not self._state_dropped
-        messages = history.prepare(said, self.provider.identity, tools=tools, state=state)
-        return replace(self.template, messages=messages)
+        if not self._history or (self._history.tools, self._history.state) != (tools, state):
+            self._history = History(self.provider.identity, tools, state)
+        return replace(self.template, messages=self._history.prepare(said))
 
-    async def ask(self, said: Sequence[Said], keep: Callable[[AssistantMessage], None]) -> AssistantMessage:
+    async def ask(self, said: list[Said], keep: Callable[[AssistantMessage], None]) -> AssistantMessage:
         """`keep` gets the reply, also a partial one when this raises. Only an overflow leaves none."""
         attempt = 0
         while True:

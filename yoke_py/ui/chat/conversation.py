@@ -56,7 +56,7 @@ class Conversation:
     async def endpoint(self, settings: Settings | None = None) -> Endpoint:
         """Where the next turn would go. Raises UsageError."""
         bench = self.runner.bench
-        defined = bench.extras.definition and bench.extras.definition.model
+        defined = bench.extras.model
         said = self.saved.read().said
         return (
             await choose(settings or self.settings, defined, said, bench.transport, bench.notice)
