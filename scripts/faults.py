@@ -8,6 +8,7 @@ the process has reached by then is not.
 import argparse
 import sys
 from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
@@ -37,20 +38,24 @@ def main():
     parser.add_argument("--turns", type=int, default=2000, help="default 2000")
     parser.add_argument("--seed", type=int, default=1, help="default 1")
     parser.add_argument("--first", type=int, default=0, help="the number of the first turn")
+    parser.add_argument("--jobs", type=int, default=1, help="turns at once (default 1)")
     parser.add_argument("--show", action="store_true", help="print each turn's plan and output")
     options = parser.parse_args()
     counts, failed = defaultdict(Counter), 0
-    for number in range(options.first, options.first + options.turns):
-        record = play(plan(options.seed, number))
-        tally(counts, record)
-        failed += bool(found := problems(record))
-        for name, problem in found:
-            print(f"turn {number}: {name}: {problem}")
-        if found or options.show:
-            print(f"  {record.plan}\n  stdout: {record.turn.stdout[-1500:]}\n  stderr: {record.turn.stderr}")
-        if (done := counts["totals"]["turns"]) % 100 == 0:
-            print(f"{done} turns, {failed} failed", file=sys.stderr)
-        sys.stdout.flush()
+    plans = [plan(options.seed, number) for number in range(options.first, options.first + options.turns)]
+    with ProcessPoolExecutor(options.jobs) as pool:
+        for record in pool.map(play, plans):
+            tally(counts, record)
+            failed += bool(found := problems(record))
+            for name, problem in found:
+                print(f"turn {record.plan.number}: {name}: {problem}")
+            if found or options.show:
+                print(
+                    f"  {record.plan}\n  stdout: {record.turn.stdout[-1500:]}\n  stderr: {record.turn.stderr}"
+                )
+            if (done := counts["totals"]["turns"]) % 100 == 0:
+                print(f"{done} turns, {failed} failed", file=sys.stderr)
+            sys.stdout.flush()
     for title, counted in counts.items():
         print(f"{title}: {', '.join(f'{name} {count}' for name, count in sorted(counted.items()))}")
     print(f"failed: {failed}")

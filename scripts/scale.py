@@ -84,6 +84,14 @@ def grown(said):
     return jsonl(lines), count
 
 
+def unrelated(said):
+    """Sessions of two messages, one after the other, as the results of a batch are."""
+    sessions = (
+        [{"role": "system", "content": f"s{at}"}, *said[at : at + 2]] for at in range(0, len(said), 2)
+    )
+    return jsonl(line for each in sessions for line in each)
+
+
 def whole(lay_out):
     return lambda said: (lay_out(said), len(said))
 
@@ -130,6 +138,7 @@ LAYOUTS = {
     "one array": whole(partial(json.dumps, indent=2)),
     "OpenAI request": whole(lambda said: json.dumps({"messages": in_openai_form(said)})),
     "grown by >>": grown,
+    "many sessions": whole(unrelated),
 }
 SIZES = {
     **{f"context, {name}": (partial(context, each), 2000) for name, each in LAYOUTS.items()},

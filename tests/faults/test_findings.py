@@ -108,3 +108,41 @@ asyncio.run(Children().run(["bash", "-c", command], bool, cwd=".", env=os.enviro
 def test_a_command_does_not_outlive_a_kill_at_the_moment_it_starts(tmp_path):
     assert subprocess.run([sys.executable, "-c", KILLED_AS_IT_SPAWNS], cwd=tmp_path).returncode == -9
     assert survivors(f"{tmp_path.resolve()}/left", patience=20) == []
+
+
+def test_a_last_line_that_is_both_bad_and_deep_is_refused(yoker, server):
+    stdin = '{\n"role":"user","content":"hi"}\n{"a":1e999,"b":' + "[" * 5000
+    assert "line 3: not JSON" in yoker(*server.flags(), stdin=stdin, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        b'{"type":"tools","tools":[{"name":"read_file"}]}',
+        b'{"type":"tools","tools":[{"name":"read_file","description":null}]}',
+        b'{"type":"tools","tools":["read_file"]}',
+        b'{"type":"agent_start","version":"1"}',
+    ],
+)
+def test_a_session_whose_first_line_was_edited_is_not_taken_for_text(first):
+    assert said(first + b"\n" + run_of("a").split(b"\n", 2)[2]) == ("ours", ["a"])
+
+
+@pytest.mark.parametrize("text", ['{"type":"tools","tools":["saw"],"price":3}', '{"type":"tools"}'])
+def test_data_with_a_type_of_tools_is_text(text):
+    assert read(text.encode()) == text
+
+
+def test_a_count_that_is_no_number_is_named(yoker, server):
+    stdin = '{"role":"assistant","content":"hi","usage":{"outputTokens":"N/A"}}'
+    stderr = yoker(*server.flags(), "go", stdin=stdin, code=2).stderr
+    assert "line 1: usage.output must be a whole number, not 'N/A'" in stderr
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_jobs_in_an_array_are_refused_with_the_way_out(yoker, server, indent):
+    results = yoker(
+        "batch", *server.flags(), stdin=json.dumps([{"prompt": "a"}], indent=indent), code=2
+    ).lines
+    assert results and all("one JSON object a line" in each["error"] for each in results)
+    assert not server.requests

@@ -124,17 +124,24 @@ def _assistant(fields: Json) -> list[Json]:
 
 
 def _usage(fields: Json) -> Json:
-    counts = [
-        _take(fields, "input", "input_tokens", "inputTokens", "prompt_tokens"),
-        _take(fields, "output", "output_tokens", "outputTokens", "completion_tokens"),
-        _take(fields, "cache_read", "cacheRead", "cache_read_input_tokens"),
-        _take(fields, "cache_write", "cacheWrite", "cache_creation_input_tokens"),
-    ]
+    usage = Usage.of(
+        _count(fields, "input", "input_tokens", "inputTokens", "prompt_tokens"),
+        _count(fields, "output", "output_tokens", "outputTokens", "completion_tokens"),
+        _count(fields, "cache_read", "cacheRead", "cache_read_input_tokens"),
+        _count(fields, "cache_write", "cacheWrite", "cache_creation_input_tokens"),
+    )
     _take(fields, "total_tokens", "totalTokens")
     thinking = _take(fields, "thinking_tokens", "thinkingTokens")
-    usage = Usage.of(*[msgspec.convert(count or 0, int, strict=False) for count in counts])
     known: Json = msgspec.to_builtins(msgspec.structs.replace(usage, thinking_tokens=thinking))
     return known | fields
+
+
+def _count(usage: Json, *names: str) -> int:
+    count = _take(usage, *names) or 0
+    try:
+        return msgspec.convert(count, int, strict=False)
+    except msgspec.ValidationError:
+        raise ValueError(f"usage.{names[0]} must be a whole number, not {count!r:.40}") from None
 
 
 def _blocks(content: Any) -> list[Json]:

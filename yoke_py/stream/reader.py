@@ -164,13 +164,13 @@ def _contents(data: Any) -> list[Any] | None:
 def _joined(system: list[SystemMessage]) -> SystemMessage | None:
     if len(system) < 2:
         return system[0] if system else None
-    text = system[0].content
-    for message in system[1:]:
-        if (
-            f"\n\n{message.content}\n\n" not in f"\n\n{text}\n\n"
-        ):  # It may have been joined by an earlier run.
-            text += f"\n\n{message.content}"
-    joined = SystemMessage(text, system[0].replaces)
+    parts, lines = list[str](), set[str]()
+    for text in dict.fromkeys(message.content for message in system):
+        # It may have been joined by an earlier run. A new line shows that it was not, without a search.
+        if not (lines.issuperset(text.split("\n")) and f"\n\n{text}\n\n" in "\n\n".join(["", *parts, ""])):
+            parts.append(text)
+            lines.update(text.split("\n"))
+    joined = SystemMessage("\n\n".join(parts), system[0].replaces)
     fields = {key: value for message in system for key, value in loads(message.line).items()}
     joined.__dict__["line"] = msgspec.json.encode(fields | {"content": joined.content})
     return joined
@@ -206,6 +206,8 @@ def _is_ours(data: Any) -> bool:
     if isinstance(data, dict) and (kind := _OBSERVATIONS.get(str(data.get("type")))):
         # Logs have lines of type "error" too, with other fields.
         generic = data["type"] in ("error", "warning", "request", "retry", "check")
-        fits = not generic or data.keys() <= {"type", *kind.__struct_fields__}
-        return fits and _observation(data, kind) is not None
+        our_keys = data.keys() <= {"type", *kind.__struct_fields__}
+        if our_keys and (kind is AgentStart or isinstance(data.get("tools"), list)):
+            return True  # A run's first line, whatever a filter has done to its values.
+        return (our_keys or not generic) and _observation(data, kind) is not None
     return isinstance(data, Message)

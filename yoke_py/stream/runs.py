@@ -42,7 +42,9 @@ class Runs:
         self.start(Run())
         system: list[SystemMessage] = []
         for _, message in self._system:
-            system = [message] if message.replaces else [*system, message]
+            if message.replaces:
+                system.clear()
+            system.append(message)
         return system, self._said
 
     def _close(self) -> None:
@@ -52,8 +54,8 @@ class Runs:
             if len(run.said) < length:  # Killed while echoing: what came before is the whole of it.
                 return
             del self._said[start:]
-            if run.system:
-                self._system = [(at, message) for at, message in self._system if at < start]
+            while run.system and self._system and self._system[-1][0] >= start:
+                self._system.pop()
         elif run.continues:
             self.missing += max(0, run.continues.kept - len(run.said))
         elif not run.said and self._system and run.system == [self._system[-1][1]]:
@@ -75,7 +77,7 @@ class Runs:
         for start, length in candidates:
             if start < 0:
                 continue
-            pairs = list(zip(self._said[start : start + length], run.said, strict=False))
+            pairs = list(zip(self._said[start : start + min(length, len(run.said))], run.said, strict=False))
             common = list(takewhile(lambda pair: _same(*pair), pairs))
             stamped = any(before.timestamp for before, _ in common)  # Then they are no mere twins.
             if len(common) == len(pairs) and (run.continues or stamped or len(pairs) == length):

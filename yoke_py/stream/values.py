@@ -160,6 +160,8 @@ def _is_cut_short(line: str) -> bool:
         msgspec.json.decode(line.encode(errors="replace"), type=msgspec.Raw)
     except msgspec.DecodeError as error:
         return "truncated" in str(error) or line.endswith(("-", ".", "e", "E", "+"))
+    except RecursionError:
+        pass
     return False
 
 

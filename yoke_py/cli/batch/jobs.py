@@ -116,11 +116,21 @@ def _with_model(settings: Settings, model: str) -> Settings:
     return replace(settings, model=model, layers=(Layer("job", "job", {"model": model}), *settings.layers))
 
 
+def _object(line: bytes) -> dict[str, Any]:
+    try:
+        return msgspec.convert(loads(line.removeprefix(BOM_UTF8)), dict[str, Any])
+    except ValueError as error:
+        cause = getattr(error, "msg", error)  # Without json's own line number, which is always 1.
+        raise ValueError(
+            f"{cause}; give one JSON object a line, as `jq -c '.[]'` makes of an array"
+        ) from None
+
+
 def _read(line: bytes, number: int, job: Job, notice: Callable[[str], None]) -> Context:
     """Fills the job in as far as the line can be read, so that even a bad one's result has its id."""
     check_depth(line, number)
     try:
-        fields = msgspec.convert(loads(line.removeprefix(BOM_UTF8)), dict[str, Any])
+        fields = _object(line)
         job.id = fields.get("id")
         for key in fields.keys() - {*Job.__struct_fields__, *JobResult.__struct_fields__}:
             notice(f"warning: the key {key!r} of a job is ignored; a job has id, prompt, messages and model")
