@@ -123,9 +123,9 @@ def show(result):
     for name, figures in result["medians"].items():
         cells = "".join(f"{value:>10.1f} {figure}" for figure, value in figures.items())
         times = [run["ms"] for run in result["samples"][name] if "ms" in run]
-        print(f"  {name:<11}{cells}" + (f"   ({min(times):.0f} to {max(times):.0f} ms)" if times else ""))
+        print(f"  {name:<20}{cells}" + (f"   ({min(times):.0f} to {max(times):.0f} ms)" if times else ""))
     for name, problem in result["failures"].items():
-        print(f"  {name:<11}FAILED: {problem}")
+        print(f"  {name:<20}FAILED: {problem}")
     for goal in result["goals"]:
         if goal["met"] is None:
             print(f"  skipped {goal['label']}: not measured")

@@ -2,7 +2,6 @@
 
 import json
 import operator
-import random
 import re
 import shutil
 import sys
@@ -12,14 +11,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from benchmark_others import commands_row, tools_row
 from benchmark_programs import PEERS, Command, Yoker, write
-from benchmark_trials import Trial, confirm, prepared
+from benchmark_trials import Trial, confirm, prepared, prose
 
 from tests.fakes import Call, Reply
 from tests.fakes.wire import encode
 
 STEPS, JOBS, FILES = 20, 1000, 10_000
-WORDS = ["pipe", "turn", "model", "stream", "session", "tool", "guard", "line", "answer", "step", "file"]
 FLOOR = "import click, anyio; anyio.run(anyio.sleep, 0)"
 # A child's peak starts at its parent's size, so the parent has to be smaller than what it measures.
 PEAK = """
@@ -62,10 +61,6 @@ class Bench:
 
 def answer(deltas=20):
     return Reply([f" w{number}" if number else "start" for number in range(deltas)])
-
-
-def prose(size, seed):
-    return " ".join(random.Random(seed).choices(WORDS, k=size // 4))[:size].strip()
 
 
 def floor(bench):
@@ -247,4 +242,6 @@ ROWS = {
         prompt_row,
         [at_most("KB by default", "KB", 3), at_most("KB with code", "KB", 5, "yoker code")],
     ),
+    "commands": Row("Other commands; a session has 20 or 2,000 messages of 2.5 KB", commands_row, []),
+    "tools": Row("A turn's first tool call; 100 or 10,000 files, a file of 55 KB or 5.5 MB", tools_row, []),
 }

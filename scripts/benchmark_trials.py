@@ -1,6 +1,7 @@
 """One measured run of one program, with the proof that it did the work."""
 
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -19,6 +20,7 @@ from tests.fakes.server import LAST_CHUNK, events_of
 from tests.fakes.wire import http_chunk
 
 TIME_LIMIT = 120
+WORDS = ["pipe", "turn", "model", "stream", "session", "tool", "guard", "line", "answer", "step", "file"]
 
 
 class Failed(Exception):
@@ -28,6 +30,10 @@ class Failed(Exception):
 def confirm(condition, problem):
     if not condition:
         raise Failed(problem)
+
+
+def prose(size, seed):
+    return " ".join(random.Random(seed).choices(WORDS, k=size // 4))[:size].strip()
 
 
 def prepared(api, replies):
