@@ -209,6 +209,14 @@ def test_an_error_is_shown_and_the_chat_goes_on(server, chat):
     assert "Better." in shown.say("two")
 
 
-def test_it_needs_a_terminal_and_a_model(yoker, terminal):
+def test_what_would_fail_at_each_prompt_fails_at_the_start(yoker, terminal, chat):
     assert "needs a terminal" in yoker("chat", code=2).stderr
     assert "no model is named" in terminal("chat").ends(2)
+    assert "cannot read" in chat("-f", "missing").ends(2)
+    assert "nonesuch" in chat("--tools", "nonesuch").ends(2)
+
+
+def test_a_file_goes_with_the_first_prompt_only(yoker, server, chat):
+    server.script = ["A1", "A2"]
+    chat("-f", yoker.write("notes.txt", "NOTED"), "Q1").sees("A1").say("Q2")
+    assert [each.text.count("NOTED") for each in server.requests] == [1, 1]

@@ -48,7 +48,9 @@ async def converse(runner: Runner, first: str, describe: Callable[[ToolCall], st
 async def _greet(chat: Conversation) -> None:
     screen, said = chat.screen, chat.saved.read().said
     facts = f" · {model_name(await chat.endpoint())} · /help lists the commands"
-    chat.asking()  # A tool that does not exist is an error now, and not at each prompt.
+    # A tool or a file that does not exist is an error now, and not at each prompt.
+    chat.asking()
+    chat.runner.prompt("", files=chat.settings.file)
     screen.show(wrapped(Text.assemble((f"yoker {__version__}", "bold"), literal(facts, "dim")), screen.width))
     if not said:
         if chat.runner.settings.resume:
