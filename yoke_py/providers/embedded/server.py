@@ -26,6 +26,9 @@ class Served(NamedTuple):
 
 
 def llama_cpp() -> Any:
+    # Read as the library loads. By default its threads spin a hundred times longer, which on a busy machine
+    # starves the thread that they wait for.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         import xllamacpp
     except ModuleNotFoundError as error:
