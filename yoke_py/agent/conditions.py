@@ -8,8 +8,10 @@ import msgspec
 
 from yoke_py.agent.prompts import read_text
 from yoke_py.errors import UsageError
+from yoke_py.settings.options import Settings
 from yoke_py.stream.messages import Json
 from yoke_py.stream.values import loads
+from yoke_py.tool.context import Services
 from yoke_py.tool.output import clip
 from yoke_py.turn.checks import Condition, Verdict
 
@@ -21,7 +23,23 @@ if TYPE_CHECKING:
 _CANNOT_START = (126, 127)
 
 
-def load_schema(given: str | Json) -> Json:
+async def asked_for(
+    settings: Settings, answer_type: "TypeAdapter[Any] | None", services: Services
+) -> tuple[list[Condition], list[str]]:
+    """The conditions, and the note that asks for JSON if one of them is a schema."""
+    found, notes = [], []
+    if settings.schema is not None or answer_type:
+        schema = answer_type.json_schema() if answer_type else _load_schema(settings.schema or {})
+        found.append(_fits(schema, answer_type))
+        notes.append(_schema_request(schema))
+    if settings.plan and settings.is_flag("check"):
+        raise UsageError("--plan changes nothing that --check could test; check the run that carries it out")
+    if settings.check is not None and not settings.plan:
+        found.append(await _passes(settings.check, services.shell, settings.tool_timeout))
+    return found, notes
+
+
+def _load_schema(given: str | Json) -> Json:
     if isinstance(given, dict):
         return given
     try:
@@ -30,7 +48,7 @@ def load_schema(given: str | Json) -> Json:
         raise UsageError(f"--schema is not a JSON object: {error}") from None
 
 
-def schema_request(schema: Json) -> str:
+def _schema_request(schema: Json) -> str:
     encoded = msgspec.json.encode(schema).decode()
     return f"For this answer, reply with JSON and nothing else. It must fit this JSON Schema:\n{encoded}"
 
@@ -40,7 +58,7 @@ def unfenced(answer: str) -> str:
     return (fenced[1] if fenced else answer).strip()
 
 
-def fits(schema: Json, adapter: "TypeAdapter[Any] | None") -> Condition:
+def _fits(schema: Json, adapter: "TypeAdapter[Any] | None") -> Condition:
     validator = _validator(schema)
 
     async def test(answer: str) -> Verdict:
@@ -55,10 +73,10 @@ def fits(schema: Json, adapter: "TypeAdapter[Any] | None") -> Condition:
         )
 
     # The schema is said again, as a summary may have taken the place of the first time.
-    return Condition("schema", test, f"That does not fit. {schema_request(schema)}")
+    return Condition("schema", test, f"That does not fit. {_schema_request(schema)}")
 
 
-async def passes(command: str, shell: "Shell", timeout: float) -> Condition:
+async def _passes(command: str, shell: "Shell", timeout: float) -> Condition:
     """A slip in the command is found here, before the model is paid to do the work."""
     if not command.strip():
         raise UsageError("--check is empty, and would pass whatever the model does")

@@ -1,8 +1,9 @@
 """The system prompt and the user's message."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from yoke_py.agent.assembly import Workbench
 from yoke_py.errors import InputError, Refused, UsageError
 from yoke_py.extensions.kinds import Skill
 from yoke_py.guard.gate import Guard
@@ -11,8 +12,9 @@ from yoke_py.guard.policy import Policy
 from yoke_py.settings import places
 from yoke_py.settings.options import Settings
 from yoke_py.stream.images import image_block, image_type
-from yoke_py.stream.messages import Block, TextBlock, UserMessage, now, well_formed
+from yoke_py.stream.messages import Block, SystemMessage, TextBlock, UserMessage, now, well_formed
 from yoke_py.stream.reader import MAX_INPUT, decode_text
+from yoke_py.tools import catalog
 
 BASE = (
     "You are yoker, an agent in a shell pipeline. Nobody can answer questions: finish the task, then give a"
@@ -44,19 +46,32 @@ def read_text(path: str, limit: int = MAX_PROMPT_FILE) -> str:
     return decode_text(read_bytes(path, limit), path).replace("\r\n", "\n").strip()
 
 
-def given_system(settings: Settings) -> str | None:
-    text = settings.system
-    return read_text(text[1:]) if text and text.startswith("@") else text
+def system_for(
+    settings: Settings, before: SystemMessage | None, granted: Collection[str], bench: Workbench
+) -> SystemMessage:
+    """A session keeps its own prompt, `before`, unless a flag replaces it."""
+    given, definition = settings.system, bench.extras.definition
+    if given is not None and (settings.is_flag("system") or not (before or definition)):
+        text = bench.guard.redact(read_text(given[1:]) if given.startswith("@") else given)
+    elif definition and definition.prompt and (settings.is_flag("agent") or not before):
+        text = bench.guard.redact(definition.prompt)
+    elif before:
+        text = before.content
+    else:
+        remembers = not {*granted}.isdisjoint(catalog.GROUPS["memory"])
+        text = new_system(settings, bench.guard, bench.services.memory.entries() if remembers else {})
+    text = well_formed(with_skills(text, bench.extras.skills if "skill" in granted else {}))
+    return before if before and before.content == text else SystemMessage(text, replaces=bool(before))
 
 
 def new_system(settings: Settings, guard: Guard, memories: Mapping[str, str]) -> str:
     default = f"{places.config_dir()}/IDENTITY.md"
     identity = settings.identity_file or (default if os.path.isfile(default) else None)
     parts = [read_text(identity) if identity else BASE, f"Working directory: {settings.workspace}"]
-    parts += [] if settings.no_project else [guard.redact(text) for text in _agents_md(guard.policy)]
+    parts += [] if settings.no_project else _agents_md(guard.policy)
     if memories:
         parts.append("\n".join(["Memories:", *(f"- {key}: {value}" for key, value in memories.items())]))
-    return "\n\n".join(filter(None, parts))
+    return guard.redact("\n\n".join(filter(None, parts)))
 
 
 def with_skills(system: str, skills: Mapping[str, Skill]) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from yoke_py.agent import grants, prompts
+from yoke_py.agent import conditions, grants, prompts
 from yoke_py.agent.assembly import Assembly, Chosen, Workbench, choose_model
 from yoke_py.agent.opening import Opening, opening
 from yoke_py.errors import Aborted, LimitReached, UsageError, YokerError
@@ -32,8 +32,6 @@ from yoke_py.stream.observations import (
     WarningLine,
 )
 from yoke_py.stream.reader import Context
-from yoke_py.tools import catalog
-from yoke_py.turn.checks import Condition
 from yoke_py.turn.dispatch import Approver
 from yoke_py.turn.limits import Budget
 from yoke_py.turn.loop import Turn
@@ -137,13 +135,13 @@ class Run:
     async def _turn(self, prompt: UserMessage | None, answer_type: "TypeAdapter[Any] | None") -> str:
         settings, extras, read = self._settings, self._bench.extras, self._context
         warnings = read.warnings + extras.warnings
-        conditions, notes = await self._conditions(answer_type)
+        checks, notes = await conditions.asked_for(settings, answer_type, self._bench.services)
         skills = [named(name, extras.skills, "skill").text("") for name in settings.skill]
         start = opening(settings, read.said, prompt, skills, [prompts.PLAN] * settings.plan + notes)
         names = grants.wanted(settings, extras, warnings.append)
         chosen = await self._choose()
         grant = await grants.grant(names, settings, extras, self._bench.services, chosen.provider)
-        system = self._system(grant)
+        system = prompts.system_for(settings, read.system, grant.names, self._bench)
         if settings.approve:
             grants.require(start.waiting[0].name, grant)
         transcript = (
@@ -152,7 +150,7 @@ class Run:
             else Transcript(start.kept, self._emit, self._store)
         )
         assembly = Assembly(self._bench, settings, chosen, grant, self._budget, self._emit, self._approver)
-        turn = assembly.turn(system.content if system else "", transcript, conditions)
+        turn = assembly.turn(system.content if system else "", transcript, checks)
         if settings.dry_run:
             if settings.deny is not None:
                 turn.tools.deny(start.waiting, settings.deny)
@@ -166,11 +164,7 @@ class Run:
         self._begin(chosen, grant, Continues(len(read.said), len(start.kept)) if read.said else None)
         warnings += [] if settings.plan else grants.lacking(start.kept, grant)
         answer = await turn.run(lambda: self._open(turn, start, warnings))
-        if not notes:
-            return answer
-        from yoke_py.agent.conditions import unfenced
-
-        return unfenced(answer)
+        return conditions.unfenced(answer) if notes else answer
 
     async def _compact(self, reuse: bool) -> str:
         context = self._context
@@ -198,46 +192,6 @@ class Run:
 
     async def _choose(self) -> Chosen:
         return await choose_model(self._bench, self._settings, self._bench.extras.model, self._context.said)
-
-    async def _conditions(self, answer_type: "TypeAdapter[Any] | None") -> tuple[list[Condition], list[str]]:
-        """The conditions, and the note that asks for JSON if one of them is a schema."""
-        settings, found, notes = self._settings, [], []
-        if settings.schema is not None or answer_type:
-            from yoke_py.agent import conditions
-
-            schema = (
-                answer_type.json_schema() if answer_type else conditions.load_schema(settings.schema or {})
-            )
-            found.append(conditions.fits(schema, answer_type))
-            notes.append(conditions.schema_request(schema))
-        if settings.plan and settings.is_flag("check"):
-            raise UsageError(
-                "--plan changes nothing that --check could test; check the run that carries it out"
-            )
-        if settings.check is not None and not settings.plan:
-            from yoke_py.agent import conditions
-
-            shell = self._bench.services.shell
-            found.append(await conditions.passes(settings.check, shell, settings.tool_timeout))
-        return found, notes
-
-    def _system(self, grant: grants.Grant) -> SystemMessage | None:
-        settings, bench, before = self._settings, self._bench, self._context.system
-        given, definition = prompts.given_system(settings), bench.extras.definition
-        if given is not None and (settings.is_flag("system") or not (before or definition)):
-            text = given
-        elif definition and definition.prompt and (settings.is_flag("agent") or not before):
-            text = definition.prompt
-        elif before:
-            text = before.content
-        else:
-            remembers = not {*grant.names}.isdisjoint(catalog.GROUPS["memory"])
-            text = prompts.new_system(
-                settings, bench.guard, bench.services.memory.entries() if remembers else {}
-            )
-        text = text if before and text == before.content else bench.guard.redact(text)
-        text = well_formed(prompts.with_skills(text, bench.extras.skills if "skill" in grant.names else {}))
-        return before if before and before.content == text else SystemMessage(text, replaces=bool(before))
 
     def _save(self, system: SystemMessage | None) -> None:
         """Bring the session file up to the context, which may hold more from stdin."""

@@ -46,7 +46,7 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         groups: dict[str, list[tuple[str, str]]] = {title: [] for title in ("Options", *GROUPS)}
         for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
                 declared = OPTIONS.get(parameter.name or "")
                 groups[declared[1].group if declared else "Options"].append(record)
         for title, records in groups.items():
