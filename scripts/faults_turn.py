@@ -63,6 +63,8 @@ def play(plan):
         stage = Stage(plan, Path(directory).resolve())
         turn = stage.turn()
         children = survivors(str(stage.root))
+        if turn.code == -9:  # A command that had begun goes on until the watcher has killed it.
+            turn.ran = stage.ran()
         session = stage.file.read_bytes() if plan.keeping == "--session" else b""
         return Record(plan, turn, stage.struck, session, children, stage.follow_up(turn))
 
