@@ -289,6 +289,9 @@ def validate_pairs(turns, body):
                     f"blocks: {block['tool_use_id']}. Each must have one `tool_use` in the previous message.",
                 )
                 waiting.remove(block["tool_use_id"])
+                if block.get("is_error"):
+                    kinds = {inner["type"] for inner in blocks(block["content"])}
+                    need(kinds <= {"text"}, "all content must be type `text` if `is_error` is true")
             elif waiting:
                 break
         need(

@@ -45,6 +45,7 @@ DIALECTS = {
         call_id=".+",
     ),
     "perplexity": Dialect(f"{OPENAI} return_images return_related_questions disable_search"),
+    "cohere": Dialect("seed"),
     "qwen": Dialect(f"{OPENAI} enable_thinking thinking_budget", call_id=".+"),
     "ollama": Dialect(f"{OPENAI} enable_thinking", reasoning_out="reasoning"),
     "zai": Dialect(f"{OPENAI} thinking", call_id=".+"),
@@ -260,8 +261,13 @@ def validate_assistant(message, where, request, rules):
             message.get("reasoning_content"),
             f"thinking is enabled but reasoning_content is missing in assistant tool call message at {where}",
         )
+    signs = request.model.startswith("gemini-")
+    need(
+        not signs or message["tool_calls"][0].get("extra_content"),
+        "Function call is missing a thought_signature",
+    )
     for call in message["tool_calls"]:
-        fields(call, f"{where}.tool_calls", "id type function", "index")
+        fields(call, f"{where}.tool_calls", "id type function", "index" + " extra_content" * signs)
         fields(call["function"], f"{where}.tool_calls.function", "name arguments")
         check.one_of(call["type"], f"{where}.tool_calls.type", "function")
         check.matches(call["id"], f"{where}.tool_calls.id", dialect.call_id)

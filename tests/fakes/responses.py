@@ -29,7 +29,7 @@ PARAMETERS = (
 ITEMS = {
     "message": ("role content", "type id status phase"),
     "reasoning": ("type summary", "id encrypted_content content status"),
-    "function_call": ("type call_id name arguments", "id status"),
+    "function_call": ("type call_id name arguments", "id status thought_signature"),
     "function_call_output": ("type call_id output", "id status"),
     "web_search_call": ("type id", "status action"),
 }
@@ -174,6 +174,8 @@ def validate(request, rules):
     body = request.body
     fields(body, "body", "model input", PARAMETERS)
     validate_parameters(body)
+    if rules.vendor == "perplexity":
+        validate_perplexity(body)
     for index, tool in enumerate(body.get("tools", [])):
         validate_tool(tool, f"tools[{index}]")
     check.unique_tools(tool_names(body))
@@ -198,6 +200,19 @@ def validate_parameters(body):
         fields(text["format"], "text.format", "type name schema", "strict description")
         if text["format"].get("strict"):
             check.strict_schema(text["format"]["schema"], "text.format.schema")
+
+
+def validate_perplexity(body):
+    need("/" in body["model"], f"model {body['model']!r} is not supported")
+    need("include" not in body, 'json: unknown field "include"')
+    fields(body.get("reasoning", {}), "reasoning", optional="effort")
+    for item in items(body):
+        need("type" in item, "input: type is required")
+        parts = item.get("content") or item.get("output")
+        need(
+            not isinstance(parts, list) or all("detail" not in p for p in parts),
+            'json: unknown field "detail"',
+        )
 
 
 def validate_tool(tool, where):

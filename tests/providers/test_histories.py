@@ -31,6 +31,8 @@ TARGETS = [
     *(Target(api) for api in APIS),
     Target("anthropic", "claude-haiku-4-5"),
     Target("gemini", "gemini-2.5-flash"),
+    Target("openai-chat", "gemini-4-neon"),
+    Target("openai-responses", "sonar", "perplexity"),
     *(
         Target("openai-chat", vendor=vendor)
         for vendor in ("mistral", "deepseek", "moonshot", "cerebras", "groq", "openrouter", "qwen", "zai")

@@ -21,6 +21,7 @@ def test_a_chat_listing_has_windows_and_prices_where_known(yoker, server):
     ours, theirs = os.openpty()
     assert yoker.start("models", *flags, stdout=theirs).wait() == 0 and b"128,000" in os.read(ours, 2**16)
     server.script = ["hi"]
+    server.routes["/v1/models"] = page({"data": [{"id": "text-embedding-nomic"}, listed]})
     assert yoker(*flags, "q").of("assistant")[0]["model"] == "a/b"
 
 

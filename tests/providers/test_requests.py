@@ -158,6 +158,23 @@ def test_chat_images_follow_all_the_results():
     assert Target("ollama").accepted(said)["messages"][-1]["images"] == [IMAGE.data]
 
 
+@every_api
+def test_a_failed_call_may_give_an_image(api):
+    said = [user("go"), foreign(call()), replace(result("a", "x", IMAGE), is_error=True)]
+    assert IMAGE.data in json.dumps(Target(api).accepted(said))
+
+
+def test_a_model_without_eyes_continues_a_session_with_images_but_takes_no_new_one(yoker, server):
+    refusal = Raw('{"error":{"message":"unknown variant `image_url`, expected `text`"}}', 400)
+    steps = iter([Reply(calls=[Call("list_files")]), "fine"])
+    server.script = lambda request: refusal if IMAGE.data.encode() in request.raw else next(steps)
+    said = [replace(user("go"), content=[IMAGE]), foreign(call()), result("a", "x", IMAGE)]
+    run = yoker(*server.flags(), stdin="\n".join(each.line.decode() for each in said))
+    assert (run.answer, run.of("warning")[-1]["code"]) == ("fine", "images_unsupported")
+    assert len(server.requests) == 3 and "cannot see" in server.requests[-1].text
+    assert "takes images" in yoker(*server.flags(), stdin=said[0].line.decode(), code=1).stderr
+
+
 def anthropic_stream(*blocks, reason="end_turn"):
     events = [{"type": "message_start", "message": {}}]
     for index, block in enumerate(blocks):
@@ -280,6 +297,57 @@ def test_openrouter_gets_its_details_back_whole_and_claude_is_cached_there():
     assert detail["text"] == "Hmm." and detail["signature"] and body["cache_control"]
 
 
+def test_signatures_return_over_chat():
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "Hmm."}], "signature": "s"}
+    signed = {
+        "id": "a",
+        "function": {"name": "look"},
+        "extra_content": {"google": {"thought_signature": "s"}},
+    }
+
+    def sent(target, delta):
+        reply, _, _ = target.read(sse({"choices": [{"delta": delta, "finish_reason": "stop"}]}))
+        return target.accepted([user("go"), reply, user("on")])["messages"][2]
+
+    assert (
+        sent(Target("openai-chat", vendor="mistral"), {"content": [thought, WORDS]})["content"][0] == thought
+    )
+    [back] = sent(Target("openai-chat", "gemini-4-neon"), {"tool_calls": [signed]})["tool_calls"]
+    assert back["extra_content"] == signed["extra_content"]
+
+
+def test_perplexity_searches_and_calls_over_responses(yoker):
+    request = dry_run(yoker, "-m", "perplexity/sonar", "--tools", "web_search")
+    assert request["url"] == "https://api.perplexity.ai/v1/responses"
+    assert (request["body"]["model"], request["body"]["tools"]) == (
+        "perplexity/sonar",
+        [{"type": "web_search"}],
+    )
+    target = Target("openai-responses", "sonar", "perplexity")
+    asked = {
+        "type": "function_call",
+        "call_id": "a",
+        "name": "look",
+        "arguments": "{}",
+        "thought_signature": "s",
+    }
+    usage = {"input_tokens": 9, "input_tokens_details": {"cache_read_input_tokens": 4}}
+    output = [{"type": "search_results", "results": [PAGE]}, asked]
+    ending = {"status": "requires_action", "output": output, "usage": usage}
+    reply, draft, _ = target.read(
+        sse(
+            {"type": "response.output_text.delta", "delta": "So."},
+            {"type": "response.completed", "response": ending},
+        )
+    )
+    assert (draft.finish, reply.usage.cache_read, reply.noted("sources")[0]["url"]) == (
+        "stop",
+        4,
+        PAGE["url"],
+    )
+    assert target.accepted([user("go"), reply, result()])["input"][2] == asked
+
+
 def test_rejected_state_is_dropped_once_and_stays_dropped(yoker):
     with FakeProvider(lambda request: Reply("fine", thinking="Hmm."), bind_thinking=True) as server:
         flags = server.flags("anthropic")
@@ -369,6 +437,19 @@ def gemini(**config):
         ("openai-chat", "deepseek", "m", "off", {"thinking": {"type": "disabled"}}),
         ("openai-chat", "openrouter", "m", "off", {"reasoning": {"effort": "none"}}),
         ("openai-chat", "qwen", "m", "low", {"enable_thinking": True}),
+        ("openai-chat", "cohere", "m", "low", {"reasoning_effort": "high"}),
+        ("openai-chat", "zai", "glm-5.3", "off", {"reasoning_effort": "low"}),
+        ("openai-chat", "zai", "never-heard-of", "medium", {"reasoning_effort": "high"}),
+        ("openai-chat", "zai", "glm-5", "off", {"thinking": {"type": "disabled"}}),
+        ("openai-chat", "moonshot", "kimi-k3", "medium", {"reasoning_effort": "high"}),
+        ("openai-chat", "moonshot", "kimi-k2.6", "low", {"thinking": {"type": "enabled"}}),
+        ("openai-chat", "fireworks", "accounts/fireworks/models/glm-5p3", "off", {"reasoning_effort": "low"}),
+        ("openai-chat", "xai", "grok-4.7", "off", {"reasoning_effort": "low"}),
+        ("openai-chat", "mistral", "mistral-large-latest", "off", {"reasoning_effort": "low"}),
+        ("openai-chat", "openrouter", "openai/gpt-6.2-sol", "off", {"reasoning": {"effort": "low"}}),
+        ("openai-chat", None, "gemini-4-neon", "off", {"reasoning_effort": "low"}),
+        ("openai-chat", "openai", "gpt-4.1", "off", {}),
+        ("openai-responses", "perplexity", "sonar", "low", {"reasoning": {"effort": "low"}}),
     ],
 )
 def test_thinking_levels(api, vendor, model, level, added):

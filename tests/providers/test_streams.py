@@ -143,6 +143,16 @@ def piece(name=None, arguments=None, **more):
         [piece("a", '{"x":1}'), piece("b")],
         [piece("a", '{"x"', id="1", index=0), piece("b", id="2", index=1), piece("", ":1}", index=0)],
         [piece("a", {"x": 1}, id="1"), piece("b", {}, id="2")],
+        [
+            piece("a", '{"x"', id="1", index=0),
+            piece(None, ":1}", id="2", index=0),
+            piece("b", id="3", index=1),
+        ],
+        [piece("a", '{"x"', id="1", index=0), piece(None, ":1}", index=1), piece("b", id="2", index=2)],
+        [piece("a", "{}", id="1"), piece(None, '{"x"'), piece(None, ":1}"), piece("b", "{}", id="2")],
+        [piece("a", "{}", id="1"), piece("a", '{"x":1}', id="1"), piece("b", id="2")],
+        [piece("a", '{"x":', id="1"), piece(None, "1}"), piece("a", '{"x":1}', id="1"), piece("b", id="2")],
+        [piece("a", '{"x":1}', id="1"), piece(None, '{"x":1}'), piece(None, "{}"), piece("b", id="2")],
     ],
 )
 def test_calls_are_told_apart(deltas):
@@ -151,6 +161,21 @@ def test_calls_are_told_apart(deltas):
         ("a", {"x": 1}, None),
         ("b", {}, None),
     ]
+
+
+@pytest.mark.parametrize(
+    ("deltas", "arguments"),
+    [
+        ([piece("a", '{"x":1}', id="")] * 2, [{"x": 1}] * 2),
+        ([piece("a", '{"x":1}', id="a"), piece("a", '{"x":2}', id="a")], [{"x": 1}, {"x": 2}]),
+        (
+            [piece("a", '{"x":', id="1"), piece("a", '{"x":'), piece("a", "{}"), piece("a", "}}")],
+            [{"x": {"x": {}}}],
+        ),
+    ],
+)
+def test_what_only_looks_repeated_is_kept(deltas, arguments):
+    assert [call.arguments for call in CHAT.read(chat(*deltas))[0].calls] == arguments
 
 
 @pytest.mark.parametrize("announced", [True, False])
@@ -179,8 +204,42 @@ def test_refusals_and_length_are_no_success(yoker, server, api):
     yoker(*server.flags(api), "go", code=3)
 
 
-def test_an_unknown_reason_is_no_success():
-    assert CHAT.read(chat({"content": "x"}, finish="new"))[1].finish == "refusal"
+@pytest.mark.parametrize(
+    ("reason", "outcome"),
+    [
+        ("new", "refusal"),
+        ("eos_token", "stop"),
+        ("model_context_window_exceeded", "length"),
+        ("abort", "server_error"),
+        ("function_call_filter: MALFORMED_FUNCTION_CALL", "malformed_call"),
+    ],
+)
+def test_finish_reasons_of_other_servers(reason, outcome):
+    _, draft, error = CHAT.read(chat({"content": "x"}, finish=reason))
+    assert (error.code if error else draft.finish) == outcome
+
+
+@pytest.mark.parametrize(
+    ("status", "said", "code"),
+    [
+        (
+            500,
+            "The model produced output that does not match the expected peg-native format",
+            "malformed_call",
+        ),
+        (500, "Failed to parse input at pos 13: <tool_call>", "malformed_call"),
+        (500, "image input is not supported - hint: provide the mmproj", "images_unsupported"),
+        (404, "No endpoints found that support image input", "images_unsupported"),
+        (400, "Prompt exceeds max length", "overflow"),
+        (400, "The prompt (length 9000) is longer than the maximum model length of 8192", "overflow"),
+        (429, "exceeded_current_quota_error", "quota"),
+        (400, "property 'reasoning_content' is unsupported", "state_rejected"),
+        (200, "misalignment_policy_violation", "bad_request"),
+        (200, "image_too_large", "bad_request"),
+    ],
+)
+def test_errors_of_other_servers(status, said, code):
+    assert CHAT.read(json.dumps({"error": {"message": said}}).encode(), status=status)[2].code == code
 
 
 @pytest.mark.parametrize("api", ["gemini", "ollama"])
@@ -217,6 +276,12 @@ def test_only_a_leading_think_tag_is_thinking(api):
 def test_usage_means_the_same_everywhere(api):
     usage = Target(api).answer([user("go")], Reply("So.", thinking="Hmm.", usage=(100, 30), cached=60)).usage
     assert (usage.input, usage.cache_read, usage.output, usage.total_tokens) == (40, 60, 30, 130)
+
+
+def test_thinking_that_only_the_total_shows_is_output():
+    counts = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 45}
+    usage = CHAT.read(chat({"content": "x"}), sse({"choices": [], "usage": counts}))[0].usage
+    assert (usage.output, usage.thinking_tokens) == (35, 30)
 
 
 def test_the_request_is_retried_and_never_the_tool(yoker, server):

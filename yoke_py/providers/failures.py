@@ -19,15 +19,20 @@ from yoke_py.stream.values import loads, mended
 _BAD_KEY = r"api.key not valid|api_key_invalid|(incorrect|invalid|wrong).api.key|authentication_error"
 _QUOTA = (
     r"insufficient.(quota|balance|credits)|credit balance|billing_hard_limit|spend(ing)? (limit|cap)|perday"
+    r"|exceeded_current_quota|余额不足"
 )
 _OVERFLOW = (
     r"context.(length|window|size)|prompt is too long|input is too long|too many tokens|request_too_large"
     r"|exceeds the maximum number of tokens|maximum prompt length|reduce the length|range of input length"
-    r"|exceeded model token limit|prompt too long"
+    r"|exceeded model token limit|prompt too long|prompt exceeds max length|prompt 超长"
+    r"|maximum (model|allowed input) length|`inputs` tokens|prompt token count.{0,40}exceeds"
 )
-_MALFORMED = r"tool_use_failed|failed to (parse|call).{0,20}(tool|function)|error parsing tool call"
+_MALFORMED = (
+    r"tool_use_failed|failed to (parse|call).{0,20}(tool|function)|error parsing tool call"
+    r"|output_parse_failed|failed to parse input at pos|not match the expected peg|malformed_function_call"
+)
 _STATE = (
-    r"signature|encrypted.content|reasoning_details|(redacted_)?thinking`? block"
+    r"signature|encrypted.content|reasoning_(details|content)|(redacted_)?thinking`? block"
     r"|of type 'reasoning'|required 'reasoning' item|item with id"
     r"|encrypted_index|continuation.?token|server_tool_use|srvtoolu_|web_search_tool_result"
 )
@@ -35,7 +40,15 @@ _NO_TOOLS = (
     r"(does not|doesn't) support (tools|tool.call|function.call)|no endpoints.{0,30}tool use"
     r"|(tool|function).calling`? is not (supported|enabled)|requires --(jinja|enable-auto-tool-choice)"
 )
-_REFUSED_IN_STREAM = r"invalid.?(prompt|request|argument|param)|not.found|permission|inspection_failed"
+_NO_IMAGES = (
+    r"unknown variant `image_url`|not a multimodal model|content must be a string|content\.type is invalid"
+    r"|(not|n't|no endpoints found that) support (image|vision|multimodal)|required for image input"
+    r"|image(_url'?| inputs?|s) (is|are) (not|only) (supported|enabled)"
+)
+_REFUSED_IN_STREAM = (
+    r"invalid.?(prompt|request|argument|param|image|base64)|not.found|permission|inspection_failed"
+    r"|content_filter|_policy|data_residency|image_(too|parse|file|media)|_image"
+)
 _ECHOES = ("input", "failed_generation")
 _FIXES = [
     ("temperature", "leave out --temperature"),
@@ -102,6 +115,8 @@ def _classified(endpoint: Endpoint, status: int, error: Any, retry_after: float 
         return ContextOverflow(text)
     if re.search(_NO_TOOLS, whole):
         return ToolsUnsupported(f"{text}; use --tools none")
+    if re.search(_NO_IMAGES, whole):
+        return ProviderError(f"{text}; use a model that takes images", code="images_unsupported")
     if limited:
         if retry_after is None and (delay := re.search(r"retryDelay': '(\d+(\.\d+)?)s", str(error))):
             retry_after = float(delay[1])
@@ -111,13 +126,18 @@ def _classified(endpoint: Endpoint, status: int, error: Any, retry_after: float 
     if re.search(_STATE, whole):
         return StateRejected(text)
     if status == 404:
-        pull = endpoint.vendor.name == "ollama"
-        fix = (
-            f"run: ollama pull {endpoint.model}" if pull else "check the model (yoker models) and --base-url"
-        )
-        return ProviderError(f"{text}; {fix}", code="not_found")
+        return ProviderError(f"{text}; {_where_to_look(endpoint)}", code="not_found")
     fix = next((f"; {fix}" for pattern, fix in _FIXES if re.search(pattern, said.lower())), "")
     return ProviderError(text + fix, code="bad_request")
+
+
+def _where_to_look(endpoint: Endpoint) -> str:
+    if endpoint.vendor.name == "ollama" and endpoint.model:
+        return f"run: ollama pull {endpoint.model}"
+    if not endpoint.custom:
+        return f"see yoker models {endpoint.vendor.name}"
+    ending = ", which mostly ends in /v1" if endpoint.api.startswith("openai") else ""
+    return f"check the model (yoker models) and --base-url{ending}"
 
 
 def _telling(error: Any) -> str:

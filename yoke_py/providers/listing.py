@@ -49,8 +49,9 @@ async def loaded_model(endpoint: Endpoint, transport: Transport) -> str | None:
     if endpoint.vendor.name == "litellm":
         return None
     if endpoint.api != "ollama":
-        return next((entry["id"] for entry in await _entries(endpoint, transport)), None)
-    url, headers = _beside_chat(endpoint, "/chat")
+        ids = [entry["id"] for entry in await _entries(endpoint, transport)]
+        return next((each for each in ids if "embed" not in each), None)
+    url, headers = _beside_chat(endpoint)
     for route in ("ps", "tags"):  # Not through the SDK, which takes longer to import than a turn to run.
         with suppress(ProviderError):
             for entry in _items(await _get(endpoint, transport, f"{url}/{route}", headers)):
@@ -62,8 +63,7 @@ async def loaded_model(endpoint: Endpoint, transport: Transport) -> str | None:
 
 
 async def _entries(endpoint: Endpoint, transport: Transport) -> list[Json]:
-    route = {"anthropic": "/messages", "gemini": "/models/", "openai-responses": "/responses"}
-    url, headers = _beside_chat(endpoint, route.get(endpoint.api, "/chat/completions"))
+    url, headers = _beside_chat(endpoint)
     size: Json = {"anthropic": {"limit": 1000}, "gemini": {"pageSize": 1000}}.get(endpoint.api, {})
     entries: dict[str, Json] = {}
     cursor: Json = {}
@@ -78,8 +78,11 @@ async def _entries(endpoint: Endpoint, transport: Transport) -> list[Json]:
     raise ProviderError(f"{endpoint.vendor.name}'s list of models does not end")
 
 
-def _beside_chat(endpoint: Endpoint, route: str) -> tuple[str, dict[str, str]]:
+def _beside_chat(endpoint: Endpoint) -> tuple[str, dict[str, str]]:
     """The protocol knows where its routes are and how to present the key, so ask it."""
+    route = {"anthropic": "/messages", "gemini": "/models/", "openai-responses": "/responses"}.get(
+        endpoint.api, "/chat"
+    )
     request = Request("", [UserMessage([TextBlock(".")], 0)])
     call = wire_of(endpoint.api).call(msgspec.structs.replace(endpoint, model="m"), request)
     return call.url.rpartition(route)[0], call.headers
@@ -140,7 +143,7 @@ def _described(provider: str, entry: Json) -> Json:
     }
 
 
-def _listed_rates(entry: Json) -> tuple[Any, Any] | None:
+def _listed_rates(entry: Json) -> tuple[float, float] | None:
     """OpenRouter lists dollars a token, as strings, and -1 where the price varies."""
     with suppress(KeyError, TypeError, ValueError):
         rates = float(entry["pricing"]["prompt"]) * 1e6, float(entry["pricing"]["completion"]) * 1e6
@@ -148,6 +151,6 @@ def _listed_rates(entry: Json) -> tuple[Any, Any] | None:
     return None
 
 
-def _published_rates(price: Callable[[Usage], float] | None) -> tuple[Any, Any] | None:
+def _published_rates(price: Callable[[Usage], float] | None) -> tuple[float, float] | None:
     # Few tokens, to stay in the first tier of a tiered price.
     return (price(Usage.of(input=1000)) * 1000, price(Usage.of(output=1000)) * 1000) if price else None

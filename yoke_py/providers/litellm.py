@@ -14,6 +14,8 @@ from yoke_py.providers.remote import merged, public_url
 from yoke_py.stream.messages import Json
 from yoke_py.tool.threads import in_thread
 
+_CACHE_ON_REQUEST = ("anthropic/", "bedrock/", "vertex_ai/", "azure_ai/")
+
 
 class LiteLLM:
     def __init__(self, endpoint: Endpoint, idle_timeout: float) -> None:
@@ -29,10 +31,12 @@ class LiteLLM:
         return False
 
     def describe(self, request: Request) -> tuple[str, Json]:
-        body = openai_chat.call(self._endpoint, request).body
-        return f"litellm:{self._endpoint.model}", merged(
-            merged(body, self._endpoint.params), request.tuning.params
-        )
+        endpoint = self._endpoint
+        body = openai_chat.call(endpoint, request).body
+        if "claude" in endpoint.model and endpoint.model.startswith(_CACHE_ON_REQUEST):
+            marks: list[Json] = [{"role": "system"}, {"index": -1}]
+            body["cache_control_injection_points"] = [{"location": "message"} | mark for mark in marks]
+        return f"litellm:{endpoint.model}", merged(merged(body, endpoint.params), request.tuning.params)
 
     async def reply(self, request: Request, draft: Draft) -> None:
         litellm, endpoint = await in_thread(_imported), self._endpoint

@@ -9,6 +9,7 @@ from yoke_py.errors import Unavailable
 from yoke_py.providers.endpoint import Endpoint
 from yoke_py.providers.failures import from_response
 from yoke_py.providers.remote import public_url
+from yoke_py.providers.shapes import bearer, ollama_url
 from yoke_py.stream.messages import Json
 
 
@@ -37,9 +38,9 @@ async def pull(endpoint: Endpoint, model: str) -> AsyncIterator[tuple[str, int, 
 
 
 def _client(endpoint: Endpoint, timeout: float) -> ollama.AsyncClient:
-    headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else None
-    host = endpoint.base_url.removesuffix("/v1").removesuffix("/api")
-    return ollama.AsyncClient(host, headers=headers, follow_redirects=False, timeout=timeout)
+    return ollama.AsyncClient(
+        ollama_url(endpoint), headers=bearer(endpoint), follow_redirects=False, timeout=timeout
+    )
 
 
 @contextmanager

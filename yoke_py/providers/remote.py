@@ -7,13 +7,13 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from yoke_py.errors import Unavailable
+from yoke_py.errors import ProviderError, Unavailable
 from yoke_py.http import Response, Transport
 from yoke_py.provider.draft import Draft
 from yoke_py.provider.request import Identity, Request
 from yoke_py.providers.endpoint import Call, Endpoint, Events, wire_of
 from yoke_py.providers.events import Framer
-from yoke_py.stream.messages import Json
+from yoke_py.stream.messages import ImageBlock, Json, Said, TextBlock, UserMessage
 
 log = logging.getLogger("yoke_py.requests")
 MAX_ERROR_BODY = 2**16
@@ -27,6 +27,7 @@ class Remote:
         self.endpoint = endpoint
         self._transport, self._idle_timeout = transport, idle_timeout
         self._wire = wire_of(endpoint.api)
+        self._takes_images = True
         self.identity = Identity(
             provider=endpoint.vendor.name,
             model=endpoint.model,
@@ -43,8 +44,15 @@ class Remote:
         return public_url(call.url), call.body
 
     async def reply(self, request: Request, draft: Draft) -> None:
+        sent = request if self._takes_images else _without_images(request)
         try:
-            await self._exchange(self._call(request), draft)
+            await self._exchange(self._call(sent), draft)
+        except ProviderError as error:
+            if error.code != "images_unsupported" or draft.parts or _without_images(sent) == sent:
+                raise
+            self._takes_images = False
+            draft.warn(error.code, "this model takes no images; going on without those in the session")
+            await self.reply(request, draft)
         except Unavailable as error:
             if error.code != "unreachable":
                 raise
@@ -103,6 +111,19 @@ async def _read(response: Response, events: Events, draft: Draft) -> bytes:
             raise
     events.end()
     return start
+
+
+def _without_images(request: Request) -> Request:
+    """A prompt that waits for its answer keeps its own, since an answer without them would mislead."""
+
+    def unseen(message: Said) -> Said:
+        note = TextBlock("[an image, which this model cannot see]")
+        return replace(message, content=[note if isinstance(b, ImageBlock) else b for b in message.content])
+
+    *earlier, last = request.messages
+    return replace(
+        request, messages=[*map(unseen, earlier), last if isinstance(last, UserMessage) else unseen(last)]
+    )
 
 
 def merged(body: Json, params: Json) -> Json:

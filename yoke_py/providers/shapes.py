@@ -6,13 +6,30 @@ from yoke_py.provider.request import Request, Thinking
 from yoke_py.providers.endpoint import Endpoint
 from yoke_py.stream.messages import ImageBlock, Json
 
+UNSIGNED = "skip_thought_signature_validator"
+"""What Gemini takes in place of its signature, on a call that it did not make."""
 IMAGE_FOLLOWS = "The image follows."
 IMAGES_OF_RESULTS = "The images from those results:"
+NEVER_THINK = ("gpt-3", "gpt-4", "chatgpt-")
+_LADDER = ("none", "minimal", "low", "medium", "high")
+_EFFORTS = (
+    (r"^gpt-5-pro", "high"),
+    (r"^gpt-[\d.]+-pro", "medium high"),
+    (r"^o\d|gpt-oss|codex|^gpt-[\d.]+-astra|^gpt-6\.\d+-sol", "low medium high"),
+    (r"^gpt-5(-|$)", "minimal low medium high"),
+    (r"^grok-(?!4[.-]3)|^gemini-(?!2.5-flash)|^mistral-large", "low medium high"),
+    (r"glm-(5[.p-][3-9]|[6-9])(?!\d)|kimi-k[3-9]", "low high"),
+)
+"""The models that cannot stop thinking, wherever they are served."""
 
 
 def root_url(endpoint: Endpoint) -> str:
     """The base URL without the version that people add out of habit."""
     return re.sub(r"(?<!/)/v1(beta)?$", "", endpoint.base_url)
+
+
+def ollama_url(endpoint: Endpoint) -> str:
+    return root_url(endpoint).removesuffix("/api")
 
 
 def openai_url(endpoint: Endpoint) -> str:
@@ -45,11 +62,11 @@ def given(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value or isinstance(value, int | float)}
 
 
-def effort(model: str, level: Thinking) -> str:
-    """OpenAI's word for the level, or for the nearest one that the model has."""
-    if level not in ("off", "minimal"):
-        return level
-    if re.match(r"gpt-5(-|$)", model):  # The one family that has `minimal`, and it lacks `none`.
-        return "minimal"
-    always_thinks = re.search(r"^o\d|gpt-oss|^gpt-[\d.]+-astra|^gpt-6\.\d+-sol", model)
-    return "low" if level == "minimal" or always_thinks else "none"
+def effort(endpoint: Endpoint, level: Thinking) -> str | None:
+    """OpenAI's word for the level, or for the next one up that the model has."""
+    model = endpoint.model.rpartition("/")[2].lower()
+    if level == "default" or (level == "off" and model.startswith(NEVER_THINK)):
+        return None
+    offered = next((had for ids, had in _EFFORTS if re.search(ids, model)), endpoint.vendor.efforts)
+    wanted = _LADDER[_LADDER.index("none" if level == "off" else level) :]
+    return next(each for each in wanted if each in offered.split())

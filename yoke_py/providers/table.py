@@ -23,6 +23,12 @@ class Vendor(Struct, frozen=True):
     """The protocol to speak at any base URL but its own."""
     openai_path: str = ""
     """Where it serves OpenAI's protocols, beside its own."""
+    search_api: Api | None = None
+    """The protocol over which it searches the web itself."""
+    efforts: str = "none low medium high"
+    """The reasoning efforts that its models take, where nothing is known of the model itself."""
+    plain_responses: bool = False
+    """Its Responses refuse the fields that only OpenAI's need, and want each model's maker named."""
     # The rest are quirks of Chat Completions.
     call_id: str = ".+"
     max_tokens_field: str = "max_tokens"
@@ -30,9 +36,9 @@ class Vendor(Struct, frozen=True):
     """Takes `stream_options.include_usage`."""
     reasoning_back: Literal["never", "own", "always", "chunks"] = "own"
     """Whether `reasoning_content` goes back if the model wrote it, or always. `chunks` go in the content."""
-    thinking_style: Literal["effort", "all_or_none", "reasoning", "switch", "switch_and_effort", "enable"] = (
-        "effort"
-    )
+    thinking_style: Literal["effort", "reasoning", "switch_and_effort", "enable"] = "effort"
+    switch_only: tuple[str, ...] = ()
+    """How the ids begin of its older models, which take `thinking` on or off, and no effort."""
     user_after_tool: bool = True
     output_has_thinking: bool = True
     cache_mark_for: tuple[str, ...] = ()
@@ -54,6 +60,7 @@ VENDORS = {
             "claude-sonnet-5-6",
             ("claude-",),
             "ANTHROPIC_BASE_URL",
+            search_api="anthropic",
             openai_path="/v1",
         ),
         Vendor(
@@ -65,6 +72,7 @@ VENDORS = {
             ("gpt-", "chatgpt-", "o1", "o3", "o4"),
             "OPENAI_BASE_URL",
             api_elsewhere="openai-chat",
+            search_api="openai-responses",
             call_id=".{1,40}",
             max_tokens_field="max_completion_tokens",
         ),
@@ -103,7 +111,7 @@ VENDORS = {
             usage_option=False,
             reasoning_back="chunks",
             user_after_tool=False,
-            thinking_style="all_or_none",
+            efforts="none high",
         ),
         _chat(
             "groq",
@@ -112,8 +120,24 @@ VENDORS = {
             "openai/gpt-oss-120b",
             reasoning_back="never",
         ),
-        _chat("xai", "https://api.x.ai/v1", "XAI_API_KEY", "grok-4.7", output_has_thinking=False),
-        _chat("perplexity", "https://api.perplexity.ai", "PERPLEXITY_API_KEY", "sonar", usage_option=False),
+        _chat(
+            "xai",
+            "https://api.x.ai/v1",
+            "XAI_API_KEY",
+            "grok-4.7",
+            search_api="openai-responses",
+            output_has_thinking=False,
+        ),
+        Vendor(
+            "perplexity",
+            "openai-responses",
+            "https://api.perplexity.ai/v1",
+            "PERPLEXITY_API_KEY",
+            "sonar",
+            api_elsewhere="openai-chat",
+            search_api="openai-responses",
+            plain_responses=True,
+        ),
         _chat("together", "https://api.together.xyz/v1", "TOGETHER_API_KEY", "zai-org/GLM-5.3"),
         _chat(
             "fireworks",
@@ -133,7 +157,8 @@ VENDORS = {
             "https://api.cohere.com/compatibility/v1",
             "COHERE_API_KEY",
             "command-a-plus-05-2026",
-            thinking_style="all_or_none",
+            usage_option=False,
+            efforts="none high",
         ),
         _chat(
             "openrouter",
@@ -141,7 +166,7 @@ VENDORS = {
             "OPENROUTER_API_KEY",
             "openrouter/auto",
             thinking_style="reasoning",
-            cache_mark_for=("anthropic/",),
+            cache_mark_for=("anthropic/", "~anthropic/"),
         ),
         _chat(
             "qwen",
@@ -152,7 +177,12 @@ VENDORS = {
         ),
         _chat("sambanova", "https://api.sambanova.ai/v1", "SAMBANOVA_API_KEY", "gpt-oss-120b"),
         _chat(
-            "zai", "https://open.bigmodel.cn/api/paas/v4", "Z_AI_API_KEY", "glm-5.3", thinking_style="switch"
+            "zai",
+            "https://open.bigmodel.cn/api/paas/v4",
+            "Z_AI_API_KEY",
+            "glm-5.3",
+            efforts="low high",
+            switch_only=("glm-4", "glm-5-", "glm-5v", "glm-5.1", "glm-5.2"),
         ),
         _chat(
             "moonshot",
@@ -160,7 +190,8 @@ VENDORS = {
             "MOONSHOT_API_KEY",
             "kimi-k3",
             reasoning_back="always",
-            thinking_style="switch",
+            efforts="low high",
+            switch_only=("kimi-k2", "moonshot-"),
         ),
         _chat(
             "huggingface",

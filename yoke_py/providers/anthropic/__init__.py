@@ -12,4 +12,4 @@ def call_id(endpoint: Endpoint) -> str:
 
 
 def searches(endpoint: Endpoint, beside_tools: bool) -> bool:
-    return endpoint.vendor.name == "anthropic"
+    return endpoint.vendor.search_api == endpoint.api

@@ -38,10 +38,10 @@ def call(endpoint: Endpoint, request: Request) -> Call:
         "system": request.system.strip() and [{"type": "text", "text": request.system} | _CACHED],
         "messages": messages,
     }
-    return Call(f"{root_url(endpoint)}/v1/messages", headers(endpoint), given(body))
+    return Call(f"{root_url(endpoint)}/v1/messages", _headers(endpoint), given(body))
 
 
-def headers(endpoint: Endpoint) -> dict[str, str]:
+def _headers(endpoint: Endpoint) -> dict[str, str]:
     borrowed = bearer(endpoint) if endpoint.vendor.api != "anthropic" else {}
     return given({"anthropic-version": VERSION, "x-api-key": endpoint.key}) | borrowed
 
@@ -90,7 +90,10 @@ def _user(message: Said) -> list[Json]:
     if not isinstance(message, ToolResultMessage):
         return content
     result = {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": content}
-    return [result | {"is_error": True} if message.is_error else result]
+    flagged = message.is_error and all(
+        block["type"] == "text" for block in content
+    )  # An error holds no image.
+    return [result | {"is_error": True} if flagged else result]
 
 
 def _assistant(reply: AssistantMessage) -> list[Json]:

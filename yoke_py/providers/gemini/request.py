@@ -4,7 +4,7 @@ from urllib.parse import quote
 from yoke_py.provider.request import Request, Thinking
 from yoke_py.provider.state import laid_out, resume_token
 from yoke_py.providers.endpoint import Call, Endpoint
-from yoke_py.providers.shapes import IMAGE_FOLLOWS, IMAGES_OF_RESULTS, declarations, given, root_url
+from yoke_py.providers.shapes import IMAGE_FOLLOWS, IMAGES_OF_RESULTS, UNSIGNED, declarations, given, root_url
 from yoke_py.stream.messages import (
     AssistantMessage,
     Block,
@@ -18,7 +18,6 @@ from yoke_py.stream.messages import (
 )
 
 SIGNATURE = "thoughtSignature"
-UNSIGNED = "skip_thought_signature_validator"
 SERVER_PARTS = ("toolCall", "toolResponse", "executableCode", "codeExecutionResult")
 BUDGETS = {"off": 0, "minimal": 512, "low": 2048, "medium": 8192, "high": 24576}
 NEWEST = (99, 0)
@@ -45,11 +44,7 @@ def call(endpoint: Endpoint, request: Request) -> Call:
     }
     model = quote(endpoint.model.removeprefix("models/"), safe="")
     url = f"{root_url(endpoint)}/v1beta/models/{model}:streamGenerateContent?alt=sse"
-    return Call(url, headers(endpoint), given(body))
-
-
-def headers(endpoint: Endpoint) -> dict[str, str]:
-    return given({"x-goog-api-key": endpoint.key})
+    return Call(url, given({"x-goog-api-key": endpoint.key}), given(body))
 
 
 def generation(model: str) -> tuple[int, int]:

@@ -2,7 +2,7 @@ import msgspec
 
 from yoke_py.provider.request import Request, Thinking
 from yoke_py.providers.endpoint import Call, Endpoint
-from yoke_py.providers.shapes import bearer, function_tools, given, root_url
+from yoke_py.providers.shapes import bearer, function_tools, given, ollama_url
 from yoke_py.stream.messages import (
     AssistantMessage,
     ImageBlock,
@@ -40,7 +40,7 @@ def call(endpoint: Endpoint, request: Request) -> Call:
         "tools": tools,
         "messages": messages,
     }
-    return Call(f"{root_url(endpoint).removesuffix('/api')}/api/chat", bearer(endpoint), given(body))
+    return Call(f"{ollama_url(endpoint)}/api/chat", bearer(endpoint), given(body))
 
 
 def _window(messages: list[Json], tools: list[Json], max_tokens: int) -> int:

@@ -10,10 +10,11 @@ from yoke_py.providers.think_tags import ThinkTags
 from yoke_py.stream.messages import Json, Usage
 
 _FINISHES: dict[str, Finish] = {
-    **dict.fromkeys(("stop", "tool_calls", "function_call", "eos", "end_turn", "stop_sequence"), "stop"),
-    **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
+    **dict.fromkeys(("stop", "eos", "eos_token", "end_turn", "stop_sequence"), "stop"),
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), "stop"),
+    **dict.fromkeys(("length", "max_tokens", "model_length", "model_context_window_exceeded"), "length"),
 }
-_FAULTS = ("error", "network_error", "insufficient_system_resource")
+_FAULTS = ("error", "abort", "network_error", "insufficient_system_resource", "malformed_function_call")
 
 
 class Function(Struct):
@@ -37,6 +38,7 @@ class Chunk(Struct):
 
     text: str | None = None
     thinking: "list[Chunk] | str | None" = None
+    signature: str | None = None
 
 
 class Change(Struct, gc=False):
@@ -133,7 +135,7 @@ class Reader:
         self._text.end()
         draft.state += [{"detail": detail} for detail in self._details]
         draft.state += [{"field": "reasoning_content"}] if self._own_field and draft.calls else []
-        if draft.raw_finish in _FAULTS:
+        if (draft.raw_finish or "").lower().endswith(_FAULTS):
             self._fail(f"the reply ended with {draft.raw_finish}")
         if self._refused:
             draft.finish, draft.raw_finish = "refusal", "refusal"
@@ -166,6 +168,7 @@ class Reader:
             inner = chunk.thinking or ""
             self._draft.thinking(inner if isinstance(inner, str) else "".join(c.text or "" for c in inner))
             self._text.write(chunk.text or "")
+            self._draft.state += [{"signature": chunk.signature}] if chunk.signature else []
 
     def _detail(self, detail: Json, *, shown: bool) -> None:
         """OpenRouter streams each reasoning block in pieces, and wants it back whole."""
@@ -184,19 +187,33 @@ class Reader:
 
     def _call(self, delta: CallDelta) -> None:
         function, draft = delta.function or Function(), self._draft
-        part = self._by_index.get(delta.index)
-        # The index may be missing or always 0, and the id blank or repeated: a new id is what tells.
-        if part and delta.id and part.id and delta.id != part.id:
-            part = next((each for each in draft.calls.values() if each.id == delta.id), None)
-        elif part and function.name and part.name and _is_another(function, part):
-            part = None
-        part = self._by_index[delta.index] = part or draft.call(len(draft.calls))
+        written = json_text(function.arguments) if function.arguments else ""
+        part = self._continued(delta, function.name, written) or draft.call(len(draft.calls))
+        self._by_index[delta.index] = part
         part.id, part.name = part.id or delta.id or "", part.name or function.name or ""
-        if arguments := function.arguments:
-            draft.add(part, json_text(arguments))
+        if part.pieces == ["{}"] and written.startswith("{"):
+            part.pieces.clear()  # It only held the place of these.
+        if not _adds_nothing(written, part):
+            draft.add(part, written)
         if delta.extra_content:  # Gemini's signature, on its Chat endpoint.
             position = [each is part for each in draft.calls.values()].index(True)
             draft.state.append({"call": position, "extra_content": delta.extra_content})
+
+    def _continued(self, delta: CallDelta, name: str | None, written: str) -> Part | None:
+        """The index may be missing, always 0 or always new; the id and the name blank, repeated or new."""
+        calls, part = self._draft.calls.values(), self._by_index.get(delta.index)
+        if not part:
+            last = next(reversed(calls), None)
+            return last if last and written and not name and delta.id in (None, "", last.id) else None
+        if delta.id and part.id and delta.id != part.id:
+            known = next((each for each in calls if each.id == delta.id), None)
+            return known or (part if written and not name and not _is_whole(part) else None)
+        if not (name and part.name):
+            return part
+        if name != part.name:
+            return part if part.pieces and not _is_whole(part) else None
+        amends = delta.id and (part.pieces == ["{}"] or _adds_nothing(written, part))
+        return part if amends or not (written and _is_whole(part)) else None
 
     def _cite(self, event: Event) -> None:
         for page in (event.citations or []) + (event.search_results or []):
@@ -208,8 +225,10 @@ class Reader:
         read = cache.cached_tokens or counts.prompt_cache_hit_tokens or counts.cached_tokens or 0
         written = cache.cache_write_tokens or 0
         thinking = (counts.completion_tokens_details or Details()).reasoning_tokens or 0
-        # xAI counts thinking apart, also behind other vendors' gateways, where only the total shows it.
-        if not self._endpoint.vendor.output_has_thinking or counts.total_tokens == prompt + output + thinking:
+        # xAI and Gemini count thinking apart, also behind gateways, where only the total shows it.
+        if (apart := (counts.total_tokens or 0) - prompt - output) > 0 and output and thinking in (0, apart):
+            output, thinking = output + apart, apart
+        elif not self._endpoint.vendor.output_has_thinking:
             output += thinking
         return Usage.of(max(0, prompt - read - written), output, read, written, thinking or None)
 
@@ -224,13 +243,13 @@ def _flat_error(event: Event) -> Any:
     return event.detail
 
 
-def _is_another(function: Function, call: Part) -> bool:
-    """Whether a named delta begins a new call. Some servers repeat the name in each delta, the last too."""
-    if not function.arguments and function.name == call.name:
-        return False
-    if not call.pieces:
-        return function.name != call.name
-    if not call.pieces[-1].rstrip().endswith("}"):
+def _adds_nothing(written: str, call: Part) -> bool:
+    """Some servers end a call with all of its arguments again, or with none."""
+    return written.startswith("{") and _is_whole(call) and written in ("{}", "".join(call.pieces))
+
+
+def _is_whole(call: Part) -> bool:
+    if not (call.pieces and call.pieces[-1].rstrip().endswith("}")):
         return False
     try:
         msgspec.json.decode("".join(call.pieces), type=msgspec.Raw)

@@ -5,6 +5,7 @@ from yoke_py.providers.endpoint import Call, Endpoint
 from yoke_py.providers.shapes import (
     IMAGE_FOLLOWS,
     IMAGES_OF_RESULTS,
+    UNSIGNED,
     bearer,
     data_url,
     effort,
@@ -12,7 +13,6 @@ from yoke_py.providers.shapes import (
     given,
     openai_url,
 )
-from yoke_py.providers.table import Vendor
 from yoke_py.stream.messages import (
     AssistantMessage,
     Block,
@@ -38,7 +38,7 @@ def call(endpoint: Endpoint, request: Request) -> Call:
         **_thinking(endpoint, tuning.thinking),
         "cache_control": {"type": "ephemeral"} if endpoint.model.startswith(vendor.cache_mark_for) else None,
         "tools": function_tools(request),
-        "messages": _messages(vendor, request),
+        "messages": _messages(endpoint, request),
     }
     return Call(f"{openai_url(endpoint)}/chat/completions", bearer(endpoint), given(body))
 
@@ -47,23 +47,24 @@ def _thinking(endpoint: Endpoint, level: Thinking) -> Json:
     if level == "default":
         return {}
     switch = {"thinking": {"type": "disabled" if level == "off" else "enabled"}}
+    if f"{endpoint.model.lower()}-".startswith(endpoint.vendor.switch_only):
+        return switch
+    word = effort(endpoint, level)
     styles: dict[str, Json] = {
-        "effort": {"reasoning_effort": effort(endpoint.model, level)},
-        "all_or_none": {"reasoning_effort": "none" if level == "off" else "high"},
-        "reasoning": {"reasoning": {"effort": "none" if level == "off" else level}},
-        "switch": switch,
-        "switch_and_effort": switch | {"reasoning_effort": None if level == "off" else level},
+        "effort": {"reasoning_effort": word},
+        "reasoning": {"reasoning": given({"effort": word})},
+        "switch_and_effort": switch | {"reasoning_effort": None if level == "off" else word},
         "enable": {"enable_thinking": level != "off"},
     }
     return styles[endpoint.vendor.thinking_style]
 
 
-def _messages(vendor: Vendor, request: Request) -> list[Json]:
+def _messages(endpoint: Endpoint, request: Request) -> list[Json]:
     messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
     images: list[Block] = []  # A tool message holds text only, so these follow the step's last result.
 
     def user(content: list[Block]) -> None:
-        if messages and messages[-1]["role"] == "tool" and not vendor.user_after_tool:
+        if messages and messages[-1]["role"] == "tool" and not endpoint.vendor.user_after_tool:
             messages.append({"role": "assistant", "content": "I have the results."})
         shown: list[Block] = [TextBlock(IMAGES_OF_RESULTS), *images] if images else []
         messages.append({"role": "user", "content": _content(shown + content)})
@@ -77,7 +78,7 @@ def _messages(vendor: Vendor, request: Request) -> list[Json]:
         elif isinstance(message, AssistantMessage):
             if images:
                 user([])
-            messages.append(_assistant(vendor, message))
+            messages.append(_assistant(endpoint, message))
         else:
             user(message.content)
     if images:
@@ -98,13 +99,16 @@ def _content(blocks: list[Block]) -> str | list[Json]:
     ]
 
 
-def _assistant(vendor: Vendor, reply: AssistantMessage) -> Json:
+def _assistant(endpoint: Endpoint, reply: AssistantMessage) -> Json:
+    vendor = endpoint.vendor
     message: Json = {"role": "assistant", "content": reply.text or None}
     noted = reply.noted("state")
     state = [item for item in noted if isinstance(item, dict)] if isinstance(noted, list) else []
     if details := [item["detail"] for item in state if isinstance(item.get("detail"), dict)]:
         message["reasoning_details"] = details
     extras = {item["call"]: item.get("extra_content") for item in state if isinstance(item.get("call"), int)}
+    if not extras and endpoint.model.removeprefix("models/").startswith("gemini-"):
+        extras = {0: {"google": {"thought_signature": UNSIGNED}}}
     if calls := reply.calls:
         message["tool_calls"] = [_call(each, extras.get(index)) for index, each in enumerate(calls)]
     thought = "".join(block.thinking for block in reply.content if isinstance(block, ThinkingBlock))
@@ -114,7 +118,9 @@ def _assistant(vendor: Vendor, reply: AssistantMessage) -> Json:
         message["reasoning_content"] = thought
     elif vendor.reasoning_back == "chunks" and thought:
         said = [{"type": "text", "text": reply.text}] if reply.text else []
-        message["content"] = [{"type": "thinking", "thinking": [{"type": "text", "text": thought}]}, *said]
+        signature = next((item["signature"] for item in state if "signature" in item), None)
+        chunk = {"type": "thinking", "thinking": [{"type": "text", "text": thought}], "signature": signature}
+        message["content"] = [given(chunk), *said]
     return message
 
 

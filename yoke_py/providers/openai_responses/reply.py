@@ -27,6 +27,8 @@ class Item(Struct):
     arguments: str | Json | None = None
     phase: str | None = None
     encrypted_content: str | None = None
+    thought_signature: str | None = None
+    results: list[Any] | None = None
     content: list[Content] | None = None
     summary: list[Content] | None = None
 
@@ -34,6 +36,8 @@ class Item(Struct):
 class Details(Struct):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
     reasoning_tokens: int | None = None
     reason: str | None = None
 
@@ -79,7 +83,7 @@ class Reader:
         self._calls: dict[int | None, Part] = {}
         self._said = self._thought = False
         """Deltas have come since the last finished item of that kind."""
-        self._reasoned = self._refused = False
+        self._spoke = self._reasoned = self._refused = False
 
     def feed(self, payload: bytes) -> None:
         if payload == DONE:
@@ -137,7 +141,12 @@ class Reader:
             part = self._call(index, item) if len(same) != 1 else same[0]
             self._calls = {key: call for key, call in self._calls.items() if call is not part}
             self._arguments(part, item.arguments)
-            part.fields = given({"id": item.id if self._reasoned else None})
+            part.fields = given(
+                {"id": item.id if self._reasoned else None, "thought_signature": item.thought_signature}
+            )
+        elif kind == "search_results":
+            for page in shaped(fields, Item).results or ():
+                self._draft.cite(page)
         elif kind == "web_search_call" and self._reasoned:
             self._draft.keep(fields)
 
@@ -159,7 +168,7 @@ class Reader:
                 self._draft.cite(annotation)
         self._text.end()
         self._draft.annotate("text", given({"id": item.id if self._reasoned else None, "phase": item.phase}))
-        self._said = False
+        self._said, self._spoke = False, True
 
     def _reasoning(self, item: Item) -> None:
         if not self._thought:
@@ -170,11 +179,24 @@ class Reader:
         self._draft.keep(kept | {"content": []} if item.content and not item.encrypted_content else kept)
         self._thought, self._reasoned = False, True
 
+    def _catch_up(self, output: list[Json]) -> None:
+        """Some servers stream only the text, or nothing, and give the rest with the ending."""
+        silent = not (self._draft.parts or self._reasoned)
+        missed = {
+            "message": not (self._spoke or self._said),
+            "function_call": not self._draft.calls,
+            "search_results": True,
+        }
+        for index, item in enumerate(output):
+            if missed.get(str(item.get("type")), silent):
+                self._finished(index, item)
+
     def _ending(self, status: str, response: Response) -> None:
         draft, counts = self._draft, response.usage or Counts()
         self._text.end()
         cache, thinking = counts.input_tokens_details or Details(), counts.output_tokens_details or Details()
-        read, written = cache.cached_tokens or 0, cache.cache_write_tokens or 0
+        read = cache.cached_tokens or cache.cache_read_input_tokens or 0
+        written = cache.cache_write_tokens or cache.cache_creation_input_tokens or 0
         fresh = max(0, (counts.input_tokens or 0) - read - written)
         draft.usage = Usage.of(
             fresh, counts.output_tokens or 0, read, written, thinking.reasoning_tokens or None
@@ -182,12 +204,10 @@ class Reader:
         draft.served_model = response.model
         if response.error or status == "failed":
             raise failure(self._endpoint, response.error)
-        if not (draft.parts or self._reasoned):
-            for index, item in enumerate(response.output or ()):
-                self._finished(index, item)
+        self._catch_up(response.output or [])
         reason = (response.incomplete_details or Details()).reason
         draft.raw_finish = "refusal" if self._refused else reason or status
-        if draft.raw_finish in ("completed", "done"):
+        if draft.raw_finish in ("completed", "done", "requires_action"):
             draft.finish = "stop"
         else:
             draft.finish = "length" if draft.raw_finish in ("max_output_tokens", "max_tokens") else "refusal"

@@ -5,7 +5,7 @@ import msgspec
 from yoke_py.provider.request import Request
 from yoke_py.provider.state import Laid, laid_out
 from yoke_py.providers.endpoint import Call, Endpoint
-from yoke_py.providers.shapes import bearer, data_url, declarations, effort, given, openai_url
+from yoke_py.providers.shapes import NEVER_THINK, bearer, data_url, declarations, effort, given, openai_url
 from yoke_py.stream.messages import (
     AssistantMessage,
     ImageBlock,
@@ -17,31 +17,39 @@ from yoke_py.stream.messages import (
     ToolResultMessage,
 )
 
-_NO_REASONING = ("gpt-3", "gpt-4", "chatgpt-")
-
 
 def call(endpoint: Endpoint, request: Request) -> Call:
     tuning = request.tuning
-    reasons = not endpoint.model.startswith(_NO_REASONING)
-    reasoning = None
-    if tuning.thinking != "default" and (reasons or tuning.thinking != "off"):
-        level = effort(endpoint.model, tuning.thinking)
-        reasoning = given({"effort": level, "summary": None if tuning.thinking == "off" else "auto"})
+    plain = endpoint.vendor.plain_responses
+    level = effort(endpoint, tuning.thinking)
+    summary = "auto" if level and tuning.thinking != "off" and not plain else None
+    items = _input(request.messages)
     # Strict is the default here, and it would make every optional parameter required.
     tools = [{"type": "function", **function, "strict": False} for function in declarations(request)]
     body = {
-        "model": endpoint.model,
+        "model": f"{endpoint.vendor.name}/" * (plain and "/" not in endpoint.model) + endpoint.model,
         "stream": True,
         "store": False,
-        "include": ["reasoning.encrypted_content"] * reasons,
-        "reasoning": reasoning,
+        "include": ["reasoning.encrypted_content"]
+        * (not plain and not endpoint.model.startswith(NEVER_THINK)),
+        "reasoning": given({"effort": level, "summary": summary}),
         "temperature": tuning.temperature,
         "max_output_tokens": tuning.max_tokens,
         "tools": tools + [{"type": "web_search"}] * request.web_search,
         "instructions": request.system,
-        "input": _input(request.messages),
+        "input": [_plain(item) for item in items] if plain else items,
     }
     return Call(f"{openai_url(endpoint)}/responses", bearer(endpoint), given(body))
+
+
+def _plain(item: Json) -> Json:
+    """Typed, and with no `detail` on its images."""
+    lists = {
+        field: [{key: value for key, value in part.items() if key != "detail"} for part in parts]
+        for field in ("content", "output")
+        if isinstance(parts := item.get(field), list)
+    }
+    return {"type": "message"} | item | lists
 
 
 def _input(said: list[Said]) -> list[Json]:
@@ -80,7 +88,7 @@ def _assistant(reply: AssistantMessage, used_ids: set[str]) -> list[Json]:
             used_ids.update(ids)
             return items
     # An item's id ties it to the reasoning before it, so the two go together.
-    plain = _items([(block, {"phase": extra.get("phase")}) for block, extra in laid if block is not None])
+    plain = _items([(block, extra | {"id": None}) for block, extra in laid if block is not None])
     return sorted(plain, key=lambda item: item.get("type") == "function_call")
 
 
@@ -105,7 +113,8 @@ def _items(laid: Laid) -> list[Json]:
         elif isinstance(block, ToolCall):
             arguments = msgspec.json.encode(block.arguments).decode()
             function = {"call_id": block.id, "name": block.name, "arguments": arguments}
-            items.append({"type": "function_call"} | function | given({"id": named.get("id")}))
+            kept = {key: extra[key] for key in ("id", "thought_signature") if isinstance(extra.get(key), str)}
+            items.append({"type": "function_call"} | function | kept)
         elif isinstance(block, TextBlock):
             _say(items, block.text, named)
         elif extra.get("type") == "reasoning":
