@@ -34,6 +34,7 @@ def test_the_export_list_and_an_import_that_does_no_work(yoker):
     program = (
         "import sys, yoke_py; print(*sorted({'asyncio', 'click', 'msgspec', 'pycurl'} & {*sys.modules}));"
     )
+    program += "yoke_py.errors.Paused; assert {*yoke_py.__all__} < {*dir(yoke_py)};"
     program += "from yoke_py import *; print(*[n for n in yoke_py.__all__ if callable(globals()[n])])"
     heavy, names = subprocess.check_output([sys.executable, "-c", program], env=yoker.env, text=True).split(
         "\n"
@@ -157,6 +158,77 @@ def test_a_scripted_provider_and_wrong_options(python):
             assert "max_turns" in str(error)
         else:
             raise SystemExit("no error")
+    """)
+
+
+def test_functions_are_named_apart_and_warned_of(python):
+    python("""
+        import pytest
+        from yoke_py.testing import Call, ScriptedProvider
+        class Index:
+            def search(self, words: str):
+                return "found"
+        def write(): pass
+        for tools in (Index().search, [write], [lambda: 1, lambda: 2]):
+            with pytest.raises(errors.UsageError, match="is taken"):
+                Agent(tools=tools)
+        model, lines = ScriptedProvider(Call("find", words="x"), "one", "two"), []
+        agent = Agent(model=model, tools=yoke_py.tool(name="find")(Index().search))
+        agent.add_event_handler(lines.append)
+        agent.process_sync("q"), agent.process_sync("q")
+        assert model.results[0].text == "found"
+        assert [line.code for line in lines if hasattr(line, "code")] == ["unmarked_parameter"]
+        with pytest.raises(errors.UsageError, match="no JSON schema"):
+            agent.process_sync("q", output_type=Index)
+    """)
+
+
+def test_an_agent_in_a_turn_refuses_another_from_a_handler_or_a_thread(python):
+    python("""
+        import pytest
+        from yoke_py.testing import Call, ScriptedProvider
+        def again():
+            return agent.process_sync("from a thread")
+        model = ScriptedProvider(Call("again"), "one", "two", "three")
+        agent = Agent(model=model, tools=[again])
+        assert agent.process_sync("q") == "one" and "in a turn already" in model.results[0].text
+        agent.add_event_handler(handler := lambda line: agent.process("from a handler"))
+        with pytest.raises(errors.UsageError, match="in a turn already"):
+            agent.process_sync("q")
+        agent.remove_event_handler(handler)
+        assert agent.process_sync("q") in ("two", "three")
+    """)
+
+
+def test_an_interrupt_stops_a_blocking_turn_in_a_notebook(python):
+    python("""
+        import pytest, signal, threading
+        from yoke_py.testing import Call, ScriptedProvider
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        def wait(context: yoke_py.ToolContext):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            context.cancelled.wait(60)
+        agent = Agent(model=ScriptedProvider(Call("wait"), "went on"), tools=wait)
+        async def cell():
+            with pytest.raises(KeyboardInterrupt):
+                agent.process_sync("q")
+            for thread in threading.enumerate()[1:]:  # The signal can come while the turn's thread starts.
+                thread.join()
+            assert "interrupted" in agent.context[-1].text and agent.process_sync() == "went on"
+        loop = asyncio.new_event_loop()
+        loop.run_until_complete(cell())
+        loop.close()
+    """)
+
+
+def test_a_plugin_file_is_imported_once(python, yoker):
+    yoker.write("kit.py", "calls = []\ndef count():\n 'Count.'\n calls.append(1)\n return len(calls)")
+    python("""
+        from yoke_py.testing import Call, ScriptedProvider
+        model = ScriptedProvider(*[Call("kit:count"), "ok"] * 2)
+        agent = Agent(model=model, with_="kit.py")
+        agent.process_sync("q"), agent.process_sync("q")
+        assert [each.text for each in model.results] == ["1", "2"]
     """)
 
 

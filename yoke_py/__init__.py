@@ -43,8 +43,16 @@ import_module("yoke_py.tool")
 del globals()["tool"]
 
 
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"yoke_py.{home}"), name)
-    raise AttributeError(f"module 'yoke_py' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return [*__all__, "__version__", "errors"]
+
+
+if not TYPE_CHECKING:  # Or a type checker would take any misspelt name.
+
+    def __getattr__(name: str) -> Any:
+        if name == "errors":
+            return import_module("yoke_py.errors")
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"yoke_py.{home}"), name)
+        raise AttributeError(f"module 'yoke_py' has no attribute {name!r}")

@@ -16,7 +16,9 @@ tools = json.loads(os.environ.get("TOOLS", '[{"name": "echo", "inputSchema": {"t
 for request in map(json.loads, sys.stdin):
     method, params = request["method"], request.get("params", {})
     answer = {"error": {"code": -32601, "message": "no such method"}}
-    if method == "initialize":
+    if method == "server/discover":
+        sys.exit("as servers on the SDK's early releases do")
+    elif method == "initialize":
         info = {"name": "scripted", "version": "1"}
         answer = {
             "result": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}

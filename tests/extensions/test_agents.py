@@ -18,6 +18,9 @@ def delegate(**arguments):
     [
         ("tools: Read, Grep,yoker:write", ["read_file", "search", "write_file"]),
         ("tools:\n  - read\n  - mcp__kit__hello", ["read_file", "kit__hello"]),
+        ("tools: LS MultiEdit, Task mcp__kit__*", ["list_files", "edit_file", "agent", "kit__hello"]),
+        ("tools: *", [*READONLY, "kit__hello"]),
+        ('description: As in:\n\n<example>\nuser: "a"\n</example>\ntools: git', ["git"]),
         ("tools: []", []),
         ("tools: []\ndisallowedTools: git", []),
         ("disallowedTools: git, search", READONLY[:3]),
@@ -41,6 +44,19 @@ def test_flags_win_and_an_unknown_tool_warns(yoker, server):
         ("big", ["read_file"]),
         ("mock", ["git"]),
     ]
+
+
+def test_what_only_another_harness_knows_warns_when_the_definition_is_used(yoker, server):
+    lines = ("tools: Read, Bash(git diff, git log)", "model: sonnet")
+    yoker.write("~/.config/yoker/agents/other.md", definition(*lines))
+    server.script = ["ok", "ok", delegate(name="other"), "ok", "ok"]
+    flags = [*server.flags(), "--tools", "read,agent", "go"]
+    assert yoker(*flags).stderr == ""
+    env = {"YOKER_MODEL": "mock", "YOKER_BASE_URL": server.base_url()}
+    for done in (yoker("--agent", "other", "go", env=env), yoker(*flags)):
+        assert "keeps the current model" in done.stderr and "Bash(git diff, git log), which" in done.stderr
+    assert {each.model for each in server.requests} == {"mock"}
+    assert server.requests[1].tool_names == server.requests[3].tool_names == ["read_file"]
 
 
 def test_a_bare_name_must_be_unique(yoker, server):

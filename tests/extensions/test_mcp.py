@@ -43,6 +43,13 @@ def test_a_stdio_server_on_the_sdk(yoker):
     assert done.answer == "done" and done.stderr == ""
 
 
+def test_a_server_that_refuses_the_handshake_is_asked_for_the_newer_protocol(yoker):
+    refusal = json.dumps({"jsonrpc": "2.0", "id": 1, "error": {"code": -32601, "message": "no handshake"}})
+    args = ["-c", 'read -r _; echo "$0"; exec "$@"', refusal, sys.executable, *SDK["args"]]
+    flags = configured(yoker, s={"command": "sh", "args": args})
+    assert yoker.calls(Call("s__add", {"point": {"x": 1, "y": 2}}), flags=flags).results == [(False, "3")]
+
+
 def test_an_http_server_on_the_sdk(yoker):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url, fd = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", listener.fileno()

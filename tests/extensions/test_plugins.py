@@ -120,12 +120,34 @@ def flood():
     assert "s3cr3t" not in done.text and "noise" not in done.text and "noise at import" in done.stderr
 
 
+def test_results_as_python_programs_have_them(yoker):
+    returned = {
+        "[numpy.int64(2), numpy.arange(2), {1: 2}.keys()]": "[2,[0,1],[1]]",
+        "[os.environ['MY_TOKEN'], os.fsdecode(b'\\xff')]": '["[redacted]","\ufffd"]',
+        "('a dot', bytearray(b'\\x89PNG\\r\\n\\x1a\\n'))": "a dot",
+        "Result('kept', {'at': pathlib.Path('a')})": "kept",
+        "Result('x', [1])": "The result cannot be shown: its details must be a dictionary",
+        "map(str, [1])": "The result cannot be shown: the tool returned a map; return a list",
+    }
+    long = ["'x' * 60_000", "'\U0001f600' * 60_000", "{'page': 'x' * 60_000}"]
+    source = "".join(f"def t{n}():\n 'Doc.'\n return {each}\n" for n, each in enumerate([*returned, *long]))
+    yoker.write("kit.py", f"{HEAD}import numpy, os, pathlib\n{source}")
+    calls = [Call(f"kit__t{n}") for n in range(len(returned) + len(long))]
+    done = yoker.calls(*calls, flags=["--with", "kit.py"], env={"MY_TOKEN": 's3cr3t"s3cr3t\\s3cr3t'})
+    texts = [text for _, text in done.results]
+    assert texts[: len(returned)] == list(returned.values())
+    assert done.of("tool_execution_end")[3]["result"]["details"] == {"at": "a"}
+    for text in texts[len(returned) :]:
+        assert 16_000 < len(text.encode()) <= 50 * 1024 and "[Cut:" in text
+
+
 SHAPES = {
     "P": lambda path: path,
     "list[P] | None": lambda path: [path],
     "Annotated[list[str], Path]": lambda path: [path],
     "Annotated[pathlib.Path, Path()]": lambda path: path,
     "NewType('N', P)": lambda path: path,
+    "tuple[P, ...]": lambda path: [path],
     "dict[str, P]": lambda path: {"a": path},
     "list[Data]": lambda path: [{"path": path}],
     "Model": lambda path: {"inner": [{"path": path}]},
@@ -256,6 +278,13 @@ async def talk(context: ToolContext):
         ("import socket\ndef f(x: socket.socket): 'Doc.'", "bad.py:2: bad:f cannot be a tool"),
         ("def f():\n 'Doc.'\n yield 1", "it yields"),
         ("from pydantic import Field\ndef f(n: int = Field(ge=1)): 'Doc.'", "only inside a model"),
+        ("from pydantic import PositiveInt\ndef f(n: list[PositiveInt]): 'Doc.'", "only inside a model"),
+        (
+            "import pydantic\n@pydantic.dataclasses.dataclass\nclass D: n: int\ndef f(d: D): 'Doc.'",
+            "use a BaseModel",
+        ),
+        (f"{HEAD}def f(path: Path): 'Doc.'", "Annotated[str, Path()]"),
+        (f"{HEAD}def f(pair: tuple[Annotated[str, Path], str]): 'Doc.'", "use a NamedTuple"),
         ("from yoke_py import tool\n@tool(nmae='x')\ndef f(): 'Doc.'", "bad.py:2: TypeError"),
         (
             "from yoke_py import tool\n@tool(name='a.b')\ndef f(): 'Doc.'\ndef a_b(): 'Doc.'",

@@ -63,6 +63,13 @@ def test_the_tool_loads_a_body_and_only_bundled_files_become_readable(yoker):
     assert flat.endswith("Body.\n\nArguments: x") and "pdf, flat" in nope
 
 
+def test_a_named_directory_with_no_skill_warns(yoker):
+    yoker.write("skills/group/deep/SKILL.md", "Too deep.")
+    yoker.write("~/.config/yoker/skills/README.md", "Nothing yet.")
+    [warning] = yoker.calls(Call("exists", {"path": "."}), flags=["--skills", "skills"]).of("warning")
+    assert warning["message"].endswith("work/skills: it holds no NAME/SKILL.md or NAME.md")
+
+
 def test_a_bad_file_is_skipped_with_its_cause(yoker, server):
     causes = {
         "---\nname: a\nkey: [\nother: }\n---\nBody.": "line 4 is not YAML",

@@ -49,6 +49,7 @@ async def load_extras(settings: Settings, guard: Guard, stack: AsyncExitStack) -
         if settings.agent or "agent" in catalog.select(settings.tools, lenient=True):
             _load_agents(extras, settings, plugins, guard.policy)
         _look_up_names(extras, settings)
+        extras.warnings += extras.definition.warnings if extras.definition else ()
         if settings.mcp:
             await _load_servers(extras, settings, guard, stack)
     except UsageError as error:
@@ -76,12 +77,14 @@ def _load_plugins(extras: Extras, settings: Settings) -> list["Plugin"]:
                 raise UsageError(message, code="bad_plugin")
             origins[tool.wire_name] = f"{tool.name} of {source}"
             extras.tools.append(tool)
-            if loose := [name for name, hint in tool.hints.items() if is_unmarked_text(hint)]:
-                message = (
-                    f"nothing guards {', '.join(loose)} of {tool.name}: mark it Path, Url, Query or Text"
-                )
-                extras.warnings.append(WarningLine("unmarked_parameter", message))
+            extras.warnings += unguarded(tool)
     return plugins
+
+
+def unguarded(tool: Tool) -> list[WarningLine]:
+    loose = ", ".join(name for name, hint in tool.hints.items() if is_unmarked_text(hint))
+    message = f"nothing guards {loose} of {tool.name}: mark it Path, Url, Query or Text"
+    return [WarningLine("unmarked_parameter", message)] if loose else []
 
 
 def _plugin_sources(settings: Settings) -> list[tuple[str, str]]:
@@ -120,10 +123,10 @@ def _named_shelf(path: str, settings: Settings, policy: Policy) -> Shelf:
         raise UsageError(f"cannot load skills from {path}: it is no directory")
     layer = settings.layer_of("skills")
     if not layer or layer.kind != "file" or layer.origin in (places.config_file(), settings.config):
-        return Shelf(path)
+        return Shelf(path, named=True)
     fence = _fence(layer.origin, policy)
     leads_out = not within(os.path.realpath(path), fence.workspace)  # That much the record of trust covers.
-    return Shelf(path, fence=None if settings.trusted and leads_out else fence)
+    return Shelf(path, fence=None if settings.trusted and leads_out else fence, named=True)
 
 
 def _load_agents(extras: Extras, settings: Settings, plugins: list["Plugin"], policy: Policy) -> None:
@@ -136,7 +139,7 @@ def _load_agents(extras: Extras, settings: Settings, plugins: list["Plugin"], po
         from yoke_py.extensions.shelves import agent_at
 
         try:
-            extras.definition = agent_at(path, _fence_of_file(path, settings, policy), extras.warnings.append)
+            extras.definition = agent_at(path, _fence_of_file(path, settings, policy))
         except ValueError as error:
             raise UsageError(f"cannot load the agent {path}: {error}") from None
 

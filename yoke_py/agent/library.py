@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import logging
 import os
+import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, nullcontext
 from typing import Any, Self, TypeVar, overload
@@ -11,6 +12,7 @@ from typing import Any, Self, TypeVar, overload
 import msgspec
 
 from yoke_py.agent import grants
+from yoke_py.agent.extras import unguarded
 from yoke_py.agent.run import Outcome
 from yoke_py.agent.runner import Runner, open_runner
 from yoke_py.errors import InputError, UsageError
@@ -21,12 +23,14 @@ from yoke_py.settings.layers import resolve, with_options
 from yoke_py.stream.messages import Json, Message, ToolCall, note
 from yoke_py.stream.observations import AgentStart, Line, WarningLine
 from yoke_py.stream.reader import Context, context_of, read_context
-from yoke_py.tool.function import from_function
+from yoke_py.tool.function import Tool, from_function
+from yoke_py.tools import catalog
 
 T = TypeVar("T")
 Given = bytes | str | Iterable[Line | Json]
 """A context: JSONL, or lines as objects or as dictionaries, in any form that the command reads."""
-EventHandler = Callable[[Line], Awaitable[None] | None]
+EventHandler = Callable[[Line], object]
+"""What it returns is awaited, if it can be."""
 
 _FIRST_TURN_ONLY = ("file", "rewind", "approve", "deny")
 
@@ -51,24 +55,25 @@ class Agent:
         self,
         *,
         model: str | Provider | None = None,
-        tools: str | Sequence[str | Callable[..., Any]] | None = None,
+        tools: str | Callable[..., Any] | Sequence[str | Callable[..., Any]] | None = None,
         context: Given = (),
         workspace: str | os.PathLike[str] | None = None,
         approver: Callable[[ToolCall], bool | Awaitable[bool]] | None = None,
         **options: Any,
     ) -> None:
-        listed = [tools] if isinstance(tools, str) else tools
+        listed = [tools] if isinstance(tools, str) or callable(tools) else tools
         names = None if listed is None else [each for each in listed if isinstance(each, str)]
-        self._functions = [from_function(each) for each in listed or () if not isinstance(each, str)]
+        self._functions = _as_tools(each for each in listed or () if not isinstance(each, str))
         self._provider = None if isinstance(model, str) else model
         options |= {"model": None if self._provider else model, "tools": names}
         self._settings = resolve(options, os.fspath(workspace) if workspace else None)
         self._context, self._approver = _read(context), approver
+        self._context.warnings += [warning for tool in self._functions for warning in unguarded(tool)]
         self._listeners: list[EventHandler] = []
         self._injected: list[tuple[str, str]] = []
         self._runner: Runner | None = None
         self._held = AsyncExitStack()
-        self._one_at_a_time = asyncio.Lock()
+        self._busy = threading.Lock()
         self._started: AgentStart | None = None
         self._loaded: tuple[list[str], list[str]] | None = None
         self._answer = ""
@@ -77,24 +82,30 @@ class Agent:
     async def process(self, text: str = "") -> str: ...
     @overload
     async def process(self, text: str = "", *, output_type: type[T]) -> T: ...
+    @overload
+    async def process(self, text: str = "", *, output_type: object) -> Any: ...
     async def process(self, text: str = "", *, output_type: Any = None) -> Any:
         """Run a turn, and give its answer. Whatever ends it, what was said stays in `context`."""
-        adapter = None
-        if output_type is not None:
-            from pydantic import TypeAdapter
-
-            adapter = TypeAdapter(output_type)
-        async with self._one_at_a_time, aclosing(self._lines(text, adapter)) as lines:
-            async for line in lines:
-                for handler in list(self._listeners):
-                    if inspect.isawaitable(handling := handler(line)):
-                        await handling
-            return adapter.validate_json(self._answer) if adapter else self._answer
+        adapter = None if output_type is None else _adapter(output_type)
+        # Waiting instead would hang a handler or a tool that calls its own agent.
+        if not self._busy.acquire(blocking=False):
+            raise UsageError("this Agent is in a turn already; make one for each turn that runs beside it")
+        try:
+            async with aclosing(self._lines(text, adapter)) as lines:
+                async for line in lines:
+                    for handler in list(self._listeners):
+                        if inspect.isawaitable(handling := handler(line)):
+                            await handling
+            return adapter.validate_json(self._answer) if adapter and self._answer else self._answer
+        finally:
+            self._busy.release()
 
     @overload
     def process_sync(self, text: str = "") -> str: ...
     @overload
     def process_sync(self, text: str = "", *, output_type: type[T]) -> T: ...
+    @overload
+    def process_sync(self, text: str = "", *, output_type: object) -> Any: ...
     def process_sync(self, text: str = "", *, output_type: Any = None) -> Any:
         """`process`, blocking."""
         if self._runner:
@@ -205,6 +216,29 @@ class Agent:
                     self._context, self._injected = context_of(said), []
 
 
+def _as_tools(functions: Iterable[Callable[..., Any]]) -> list[Tool]:
+    """They have no namespace, and `ask` or the model would take one for its namesake."""
+    tools: dict[str, Tool] = {}
+    for tool in map(from_function, functions):
+        if tool.wire_name in (*tools, "skill") or catalog.meaning(tool.name) is not None:
+            raise UsageError(
+                f'the name {tool.name} is taken by another tool or group; rename it with @tool(name="...")',
+                code="bad_tool",
+            )
+        tools[tool.wire_name] = tool
+    return list(tools.values())
+
+
+def _adapter(output_type: Any) -> Any:
+    from pydantic import PydanticUserError, TypeAdapter
+
+    try:
+        (adapter := TypeAdapter(output_type)).json_schema()
+    except PydanticUserError as error:
+        raise UsageError(f"output_type {output_type!r} has no JSON schema; use a pydantic model") from error
+    return adapter
+
+
 def _read(given: Given) -> Context:
     if isinstance(given, str):
         given = given.encode(errors="replace")
@@ -222,8 +256,23 @@ def _blocking(work: Coroutine[Any, Any, T]) -> T:
     except RuntimeError:
         pass
     else:  # In a notebook, or in async code: this thread's loop is taken.
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(asyncio.run, work).result()
+        return _on_another_thread(work)
     return asyncio.run(work)
+
+
+def _on_another_thread(work: Coroutine[Any, Any, T]) -> T:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
+    interrupted: Future[None] = Future()
+
+    async def until_interrupted() -> T:
+        task = asyncio.create_task(work)
+        asyncio.wrap_future(interrupted).add_done_callback(lambda _: task.cancel())
+        return await task
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            return pool.submit(asyncio.run, until_interrupted()).result()
+        except KeyboardInterrupt:
+            interrupted.set_result(None)
+            raise

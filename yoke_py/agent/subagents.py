@@ -32,6 +32,7 @@ async def run_subagent(parent: Assembly, spent: list[Spent], prompt: str, name: 
 
     chosen, names = parent.chosen, parent.grant.names
     if definition:
+        emit(*definition.warnings)
         names = grants.defined(definition, names, [tool.name for tool in extras.tools], emit, narrow=True)
         if definition.model:
             chosen = await choose_model(bench, _with_model(parent, definition.model), None, ())

@@ -22,13 +22,13 @@ class Document(NamedTuple):
         return " ".join(value.split())
 
     def words(self, key: str) -> tuple[str, ...] | None:
-        """From a list, or from a string with commas."""
+        """From a list, or from a string with commas or spaces. Brackets hold a word together."""
         if (value := self.fields.get(key)) is None:
             return None
         items = [value] if isinstance(value, str) else value
         if not (isinstance(items, list) and all(isinstance(item, str) for item in items)):
             raise ValueError(f"{key} must be a list of names, or names with commas between them")
-        return tuple(word.strip() for item in items for word in item.split(",") if word.strip())
+        return tuple(word for item in items for word in re.findall(r"(?:\([^()]*\)|[^,\s])+", item))
 
     @property
     def description(self) -> str:
@@ -88,6 +88,12 @@ def _yaml(source: str, first_line: int) -> Any:
 
 
 def _mended(source: str) -> str:
-    """`description: Use when: ...` is not YAML, but other harnesses take it and published files have it."""
+    """What is not YAML, but other harnesses take and published files have.
+
+    That is `description: Use when: ...`, examples under it with no indent, and `tools: *`.
+    """
+    examples = r"(?ims)^description:(?:(?!^(?:name|model|tools|disallowedtools):).)*</example>"
+    source = re.sub(examples, lambda found: found[0].replace("\n", "\n "), source, count=1)
+    source = re.sub(r"(?m)^tools: +\* *$", "tools: '*'", source)
     prose = r"""(?m)^(description|argument-hint): +(?=[^\s"'|>]|"[^"\n\\]*" +[^\s#])"""
     return re.sub(prose, r"\1: >-\n ", source.replace("\N{NO-BREAK SPACE}", " "))

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from yoke_py.errors import UsageError
 from yoke_py.guard.policy import Policy
+from yoke_py.stream.observations import WarningLine
 
 T = TypeVar("T")
 MAX_NAME = 64
@@ -27,6 +28,8 @@ class AgentDefinition(Struct, frozen=True):
     model: str | None
     trusted: bool
     """One that is not can only narrow the tools."""
+    warnings: tuple[WarningLine, ...] = ()
+    """For whoever uses it."""
 
 
 class Shelf(Struct, frozen=True):
@@ -35,6 +38,8 @@ class Shelf(Struct, frozen=True):
     path: str
     namespace: str = ""
     fence: Policy | None = None
+    named: bool = False
+    """The user expects something on it."""
 
 
 def named(name: str, among: Mapping[str, T], kind: str) -> T:

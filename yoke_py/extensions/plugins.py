@@ -4,8 +4,9 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from importlib import import_module
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from importlib.util import find_spec
 from itertools import count
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -38,21 +39,27 @@ def load_plugin(source: str, namespace: str) -> Plugin:
 
 
 def _file(path: str) -> ModuleType:
-    # A name of its own, so that a plugin called json.py shadows nothing.
-    spec = spec_from_file_location(f"_yoker_plugin_{next(_serials)}", path)
-    if not spec or not path.endswith(".py"):
+    if not path.endswith(".py"):
         raise _broken(path, "give a .py file, or install the package and give its name")
     try:
         with open(path, "rb") as file:
             source = file.read()
     except OSError as error:
         raise _broken(path, error.strerror or "") from None
-    module = sys.modules[spec.name] = module_from_spec(spec)
+    return _executed(path, source)
+
+
+@cache
+def _executed(path: str, source: bytes) -> ModuleType:
+    """Once a process, as an import is, however many turns a library's user runs."""
+    name = f"_yoker_plugin_{next(_serials)}"  # So that a plugin called json.py shadows nothing.
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = path
     try:
         # Never through __pycache__: trust covers the source, and bytecode beside it could be anything.
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:
-        del sys.modules[spec.name]
+        del sys.modules[name]
         raise _failed(error, path) from error
     return module
 

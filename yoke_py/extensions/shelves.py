@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from yoke_py.errors import Refused
 from yoke_py.extensions.definitions import read_definition
 from yoke_py.extensions.kinds import AgentDefinition, Shelf, Skill
@@ -36,23 +34,14 @@ def find_agents(shelves: Iterable[Shelf], warn: Warn) -> dict[str, AgentDefiniti
     agents: dict[str, AgentDefinition] = {}
     for shelf, path in _each_file(shelves, _markdown_files, "agent", warn):
         with _skipping(path, "agent", warn):
-            _add(agents, _definition(path, shelf, warn))
+            _add(agents, read_definition(path, shelf.namespace, trusted=shelf.fence is None))
     return agents
 
 
-def agent_at(path: str, fence: Policy | None, warn: Warn) -> AgentDefinition:
+def agent_at(path: str, fence: Policy | None) -> AgentDefinition:
     """Raises ValueError."""
     _admitted(path, fence)
-    return _definition(path, Shelf(path, fence=fence), warn)
-
-
-def _definition(path: str, shelf: Shelf, warn: Warn) -> AgentDefinition:
-    definition = read_definition(path, shelf.namespace, trusted=shelf.fence is None)
-    if definition.trusted or not definition.model:
-        return definition
-    message = f"{os.path.realpath(path)} cannot pick a model until you run yoker trust in its repository"
-    warn(WarningLine("untrusted", message))
-    return replace(definition, model=None)
+    return read_definition(path, "", trusted=fence is None)
 
 
 def _each_file(
@@ -62,7 +51,9 @@ def _each_file(
     for shelf in shelves:
         with _skipping(shelf.path, f"{kind} directory", warn):
             _admitted(shelf.path, shelf.fence)
-            for path in files(shelf.path):
+            if not (paths := files(shelf.path)) and shelf.named:
+                raise ValueError(f"it holds no NAME/{MAIN_FILE} or NAME.md")
+            for path in paths:
                 with _skipping(path, kind, warn):
                     found.setdefault((shelf.namespace, _admitted(path, shelf.fence)), (shelf, path))
     return iter(found.values())

@@ -15,7 +15,7 @@ from msgspec import Struct
 from yoke_py.errors import ToolError, UsageError
 from yoke_py.stream.messages import Json
 from yoke_py.tool.context import ToolContext
-from yoke_py.tool.markers import markers
+from yoke_py.tool.markers import ONLY_IN_A_MODEL, check_hint, markers
 from yoke_py.tool.schema import schema_of
 from yoke_py.tool.threads import in_thread
 
@@ -80,9 +80,10 @@ def tool(
     `--tool-timeout`.
     """
 
-    def mark(function: F) -> F:
+    def mark(function: Any) -> Any:
         if not callable(function):
             raise TypeError('@tool takes its options by name: @tool(name="...")')
+        function = partial(function) if inspect.ismethod(function) else function  # It takes no attribute.
         flags = {"read_only": read_only, "self_timed": self_timed}
         setattr(function, OPTIONS, {"name": name, "description": description, **flags})
         return function
@@ -147,10 +148,10 @@ def _built(function: Callable[..., Any], name: str, options: dict[str, Any]) -> 
         key: parameters[key].default for key in hints if parameters[key].default is not inspect._empty
     }
     fields = [(key, hint, msgspec.UNSET) if key in defaults else (key, hint) for key, hint in hints.items()]
-    if any(map(_is_pydantic_field, [*defaults.values(), *(x for h in hints.values() for x in get_args(h))])):
-        raise TypeError(
-            "pydantic's Field works only inside a model; use msgspec.Meta for a parameter's limits"
-        )
+    if any(type(default).__name__ == "FieldInfo" for default in defaults.values()):
+        raise TypeError(ONLY_IN_A_MODEL)
+    for hint in hints.values():
+        check_hint(hint)
     shape = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
 
     async def run(arguments: dict[str, Any], context: ToolContext) -> Any:
@@ -161,11 +162,6 @@ def _built(function: Callable[..., Any], name: str, options: dict[str, Any]) -> 
     schema = _described(schema_of(shape), hints, defaults)
     flags = {key: options.get(key, False) for key in ("read_only", "self_timed")}
     return Tool(name, description, schema, partial(_validated, shape, defaults), run, hints, **flags)
-
-
-def _is_pydantic_field(value: Any) -> bool:
-    """msgspec would pass over its limits without a word."""
-    return type(value).__name__ == "FieldInfo"
 
 
 def _described(schema: Json, hints: dict[str, Any], defaults: dict[str, Any]) -> Json:

@@ -12,6 +12,10 @@ import msgspec
 from yoke_py.errors import Refused
 from yoke_py.guard.gate import Guard
 
+ONLY_IN_A_MODEL = (
+    "pydantic's Field and limits work only inside a model; use Annotated[int, msgspec.Meta(ge=1)]"
+)
+
 
 class Marker:
     def __init__(self, description: str = "") -> None:
@@ -166,6 +170,28 @@ def _is_typeddict(kind: Any) -> bool:
 def _is_mapping(hint: Any) -> bool:
     kind = get_origin(hint) or hint
     return isinstance(kind, type) and issubclass(kind, Mapping)
+
+
+def check_hint(hint: Any, holders: tuple[Any, ...] = ()) -> None:
+    """Raises TypeError for a type that would not be checked as its author means."""
+    in_model = any(hasattr(holder, "model_fields") for holder in holders)
+    if isinstance(hint, Marker) or (isinstance(hint, type) and issubclass(hint, Marker)):
+        raise TypeError("a marker is no type; write it as in Annotated[str, Path()]")
+    for each in _within(hint):
+        if get_origin(each) is tuple and len({_rules(item) for item in get_args(each) if item != ...}) > 1:
+            raise TypeError("a marker would hold for every item of the tuple; use a NamedTuple")
+        if not isinstance(each, type):
+            if not in_model and type(each).__module__.startswith(("pydantic.", "annotated_types")):
+                raise TypeError(ONLY_IN_A_MODEL)
+        elif not in_model and dataclasses.is_dataclass(each) and hasattr(each, "__pydantic_validator__"):
+            raise TypeError("a pydantic dataclass would not be validated; use a BaseModel")
+        elif each not in holders:
+            for field in _field_hints(each).values():
+                check_hint(field, (*holders, each))
+
+
+def _rules(hint: Any) -> frozenset[tuple[type, bool]]:
+    return frozenset((type(x), getattr(x, "write", False)) for x in markers(hint) if type(x) is not Text)
 
 
 def is_unmarked_text(hint: Any, holders: tuple[Any, ...] = ()) -> bool:

@@ -3,14 +3,15 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import anyio
 import httpx2
 from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.message import SessionMessage
 
 from yoke_py.errors import ToolError, UsageError
@@ -70,16 +71,28 @@ class Connection:
         return await self._process.last_words() if self._process else self._refusal
 
     async def _hold(self) -> None:
-        transport = _over_pipes(self._process) if self._process else self._over_http()
-        info = types.Implementation(name="yoker", version=__version__)
         try:
-            async with Client(transport, client_info=info, validate_tool_results=False) as self._client:
+            async with AsyncExitStack() as stack:
+                self._client = await self._connected(stack)
                 self._listed.set_result(await _all_tools(self._client))
                 await asyncio.Event().wait()
         except Exception as error:
             log.debug("the MCP server %s failed", self.name, exc_info=True)
             if not self._listed.done():
                 self._listed.set_exception(error)
+
+    async def _connected(self, stack: AsyncExitStack) -> Client:
+        info = types.Implementation(name="yoker", version=__version__)
+        client = partial(Client, client_info=info, validate_tool_results=False)
+        if not self._process:
+            return await stack.enter_async_context(client(self._over_http()))
+        # The handshake comes first, as the probe for the newer protocol crashes servers on an early SDK.
+        try:
+            return await stack.enter_async_context(client(_over_pipes(self._process), mode="legacy"))
+        except Exception as error:
+            if not isinstance(first := _first(error), MCPError) or isinstance(first, ConnectionClosedError):
+                raise
+        return await stack.enter_async_context(client(_over_pipes(self._process)))
 
     @asynccontextmanager
     async def _over_http(self) -> AsyncIterator[Any]:
@@ -142,8 +155,11 @@ async def _over_pipes(process: ServerProcess) -> AsyncIterator[Any]:
             group.cancel_scope.cancel()
 
 
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 def _explained(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = _first(error)
     cause = error.__cause__ if isinstance(error, ConnectionClosedError) else None
     return " ".join(str(cause or error).split()) or type(cause or error).__name__
