@@ -123,3 +123,10 @@ def missing_extra(extra: str) -> UsageError:
         f"this needs the '{extra}' extra: in yoker's checkout, run uv tool install --force '.[{extra}]'",
         code="missing_extra",
     )
+
+
+def unforeseen(error: Exception) -> str:
+    """What to say of an error that is not ours."""
+    if isinstance(error, MemoryError):
+        return "out of memory; a turn needs several times the size of its input"
+    return f"{type(error).__name__}: {error} (-v shows where)"

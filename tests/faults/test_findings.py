@@ -146,3 +146,12 @@ def test_jobs_in_an_array_are_refused_with_the_way_out(yoker, server, indent):
     ).lines
     assert results and all("one JSON object a line" in each["error"] for each in results)
     assert not server.requests
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory that holds")
+def test_running_out_of_memory_is_said_plainly(yoker, server):
+    argv = ["bash", "-c", 'ulimit -d 150000; head -c 200000000 /dev/zero | tr "\\0" x | yoker "$@"', "-"]
+    run = subprocess.run(
+        [*argv, *server.flags(), "go"], env=yoker.env, cwd=yoker.workspace, capture_output=True
+    )
+    assert run.returncode == 1 and run.stderr.startswith(b"yoker: out of memory"), run.stderr

@@ -13,7 +13,7 @@ from msgspec import Struct
 from yoke_py.agent import conditions, grants, prompts
 from yoke_py.agent.assembly import Assembly, Chosen, Workbench, choose_model
 from yoke_py.agent.opening import Opening, opening
-from yoke_py.errors import Aborted, LimitReached, UsageError, YokerError
+from yoke_py.errors import Aborted, LimitReached, UsageError, YokerError, unforeseen
 from yoke_py.extensions.kinds import named
 from yoke_py.settings import places
 from yoke_py.settings.options import Settings
@@ -228,6 +228,6 @@ def ending_of(cancelled: asyncio.CancelledError) -> YokerError:
 
 def unexpected(error: Exception) -> YokerError:
     log.debug("unexpected error", exc_info=error)
-    wrapped = YokerError(f"{type(error).__name__}: {error} (-v shows where)", code="internal")
+    wrapped = YokerError(unforeseen(error), code="internal")
     wrapped.__cause__ = error
     return wrapped

@@ -8,7 +8,7 @@ from importlib import import_module
 import click
 
 from yoke_py.cli.console import say
-from yoke_py.errors import YokerError
+from yoke_py.errors import YokerError, unforeseen
 
 COMMANDS = {
     "run": "Run one turn. This is what yoker does when no command is named.",
@@ -64,6 +64,6 @@ def run(args: list[str]) -> int:
     except Exception as error:
         if "-v" in args or "--verbose" in args or os.environ.get("YOKER_VERBOSE"):
             raise
-        say(f"{error}" if isinstance(error, OSError) else f"{type(error).__name__}: {error} (-v shows where)")
+        say(f"{error}" if isinstance(error, OSError) else unforeseen(error))
         return 1
     return code or 0

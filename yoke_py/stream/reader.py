@@ -24,6 +24,7 @@ from yoke_py.stream.values import Broken, Torn, Value, loads, values, without_st
 
 MAX_INPUT = 256 * 2**20
 _OBSERVATIONS = {kind.__struct_config__.tag: kind for kind in Observation.__args__}
+_OF_A_CONTEXT = (AgentStart, ErrorLine)
 
 
 class Context(Struct):
@@ -53,8 +54,13 @@ def read(data: bytes, kind: Literal["auto", "context", "text"] = "auto") -> Cont
     return read_context(data)
 
 
-def read_context(data: bytes, number: int = 1) -> Context:
-    return context_of(read_lines(data, number, only=(AgentStart, ErrorLine)))
+def read_context(data: bytes) -> Context:
+    return context_of(read_lines(data, only=_OF_A_CONTEXT))
+
+
+def context_in(container: Any, number: int = 1) -> Context:
+    """The context in what `loads` made of the line with this number."""
+    return context_of(_lines_of([Value(number, container, None)], _OF_A_CONTEXT))
 
 
 def decode_text(data: bytes, name: str) -> str:
@@ -69,8 +75,12 @@ def read_lines(
     data: bytes, number: int = 1, only: tuple[type, ...] = Observation.__args__
 ) -> Iterator[Line | Torn]:
     """Every message, and every observation of the kinds in `only`, in the order in which they stand."""
+    return _lines_of(values(data.removeprefix(BOM_UTF8), number), only)
+
+
+def _lines_of(found: Iterable[Value | Torn], only: tuple[type, ...]) -> Iterator[Line | Torn]:
     wanted = {tag: kind for tag, kind in _OBSERVATIONS.items() if kind in only}
-    for value in values(data.removeprefix(BOM_UTF8), number):
+    for value in found:
         if isinstance(value, Torn):
             yield value
             continue

@@ -5,13 +5,11 @@ from codecs import BOM_UTF8
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-import msgspec
-
 from yoke_py.agent.runner import Runner
 from yoke_py.errors import InputError, Unavailable, YokerError
 from yoke_py.stream.messages import Json, well_formed
 from yoke_py.stream.observations import Delta, Line, Retry, TurnStart, WarningLine
-from yoke_py.stream.reader import Context, read_context
+from yoke_py.stream.reader import Context, context_in
 from yoke_py.stream.values import check_depth, loads
 
 PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS, FAILED = -32700, -32600, -32601, -32602, -32000
@@ -121,7 +119,7 @@ def _context(request: Any) -> Context:
     if not isinstance(request.get("stream"), bool | None):
         raise InputError("stream is true or false")
     try:
-        return read_context(msgspec.json.encode({key: request.get(key) for key in ("messages", "system")}))
+        return context_in({key: request.get(key) for key in ("messages", "system")})
     except InputError as error:
         raise _unnumbered(error) from None
 

@@ -14,7 +14,7 @@ from yoke_py.errors import InputError, UsageError, YokerError
 from yoke_py.settings.options import Layer, Settings
 from yoke_py.stream.messages import Message, Usage
 from yoke_py.stream.observations import AgentEnd, Line
-from yoke_py.stream.reader import Context, read_context
+from yoke_py.stream.reader import Context, context_in
 from yoke_py.stream.values import check_depth, loads
 
 Key = tuple[str, str | None]
@@ -140,4 +140,4 @@ def _read(line: bytes, number: int, job: Job, notice: Callable[[str], None]) -> 
             raise ValueError("a job needs a prompt or messages")
     except ValueError as error:
         raise InputError(f"line {number} is no job: {error}") from None
-    return read_context(msgspec.json.encode(given.messages), number) if given.messages else Context()
+    return context_in(given.messages, number) if given.messages else Context()
