@@ -50,12 +50,20 @@ def commands_row(bench):
     def yoker(*words, proof="finished", answers=1, count=0):
         return partial(trial, [Yoker.path, *words], proof, answers, count)
 
+    write(bench.workspace / "kit.py", 'def twice(n: int) -> int:\n    "Double it."\n    return 2 * n\n')
+    for n in range(100):
+        write(
+            bench.workspace / f"skills/s{n}/SKILL.md",
+            f"---\ndescription: {prose(200, n)}\n---\n{markdown(n)}",
+        )
     trials = {
         "turn": yoker(*flags, "hi"),
         "--help": yoker("--help", proof="Usage", answers=0),
         "-o pretty": yoker(*flags, "-o", "pretty", "hi"),
         "--max-cost": yoker(*flags, "-m", "gpt-4o", "--max-cost", "1", "hi"),
         "--check": yoker(*flags, "--check", "true", "hi"),
+        "a plugin": yoker(*flags, "--with", "kit.py", "hi", proof="kit__twice"),
+        "100 skills": yoker(*flags, "--skills", "skills", "hi", proof="- s99:"),
         "library": partial(trial, [sys.executable, "-c", LIBRARY, bench.server.base_url()], "finished", 1),
     }
     for size, count in SIZES.items():

@@ -159,3 +159,9 @@ def test_the_exchanges_in_the_manual(talk, server):
     shown = "".join(block for blocks in examples("docs/editors.md", "text").values() for block in blocks)
     sent, got = ([line[2:] for line in shown.splitlines() if line.startswith(mark)] for mark in "><")
     assert sent and talk(*map(str.encode, sent)) == list(map(json.loads, got))
+
+
+@pytest.mark.parametrize("command", ["stdio", "batch"])
+def test_a_closed_stdin_is_an_empty_one(yoker, server, command):
+    shell = ["sh", "-c", '"$@" <&-', "sh", "yoker", command, *server.flags()]
+    assert subprocess.run(shell, env=yoker.env, cwd=yoker.workspace, timeout=60).returncode == 0

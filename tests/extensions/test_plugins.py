@@ -383,3 +383,15 @@ def test_the_example_package_installs_and_runs(yoker, server):
     system = done.of("system")[0]["content"]
     assert system.startswith("You are a copy editor") and "- example_plugin:tighten: Shorten" in system
     assert done.stderr == ""
+
+
+def test_what_a_tool_reports_in_any_form_is_readable_and_redacted(yoker):
+    yoker.write(
+        "kit.py",
+        "import json, os\nfrom yoke_py import ToolContext\n"
+        "def go(context: ToolContext):\n    'Go.'\n    context.progress(['a'])\n"
+        "    raise ExceptionGroup('tasks', [ValueError(json.dumps(os.environ['MY_SECRET']))])\n",
+    )
+    run = yoker.calls(Call("kit__go"), flags=["--with", "./kit.py"], env={"MY_SECRET": 'one"two-three-four'})
+    assert run.results == [(True, 'ValueError: "[redacted]"')]
+    assert run.of("progress_message")[0]["text"] == "['a']"

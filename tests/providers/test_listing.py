@@ -41,6 +41,8 @@ def test_every_page_of_every_provider_that_is_set_up(yoker, server):
     yoker.write("~/.config/yoker/config.toml", f'[providers.gemini]\nbase_url = "{server.url}"')
     env = {"ANTHROPIC_API_KEY": "k" * 20, "ANTHROPIC_BASE_URL": server.url}
     assert [each["id"] for each in yoker("models", env=env).lines] == ["one", "two", "three", "four"]
+    assert [each["id"] for each in yoker("models", "google", env=env).lines] == ["three", "four"]
+    assert "did you mean anthropic" in yoker("models", "antropic", env=env).stderr
     server.routes["/v1/models"] = Raw('{"error":"bad key"}', status=401)
     run = yoker("models", env=env, code=1)
     assert len(run.lines) == 2 and "ANTHROPIC_API_KEY" in run.stderr

@@ -70,3 +70,5 @@ def test_a_built_in_name_does_not_hide_a_namespace(yoker):
     yoker.write("git.py", 'def push():\n    "Push."\n')
     run = yoker.calls(Call("git__push"), flags=["--with", "./git.py", "--ask", "git"], code=5)
     assert run.of("approval_required")[0]["calls"][0]["name"] == "git__push"
+    yoker.write("kit.py", 'def write():\n    "Write."\n')
+    yoker.calls(Call("kit__write"), flags=["--with", "./kit.py", "--ask", "write"], code=5)

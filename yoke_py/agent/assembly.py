@@ -95,7 +95,7 @@ class Assembly(Struct):
             emit=self.emit,
             timeout=settings.tool_timeout,
             grant_flag=catalog.grant_flag,
-            ask=catalog.select(settings.ask, loaded),
+            ask=catalog.to_ask(settings.ask, loaded),
             approver=self.approver,
         )
         checks = Checks(conditions, settings.max_checks, transcript, self.emit)

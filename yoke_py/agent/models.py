@@ -3,7 +3,9 @@
 import asyncio
 from typing import NamedTuple
 
-from yoke_py.agent.choice import ENDPOINT_OPTIONS, endpoint_of, key_of, named_vendor, vendors
+from yoke_py.agent.choice import named_vendor
+from yoke_py.agent.endpoints import ENDPOINT_OPTIONS, endpoint_of
+from yoke_py.agent.vendors import key_of, vendors
 from yoke_py.errors import YokerError
 from yoke_py.http import Transport
 from yoke_py.providers.listing import list_models

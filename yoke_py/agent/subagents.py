@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from yoke_py.agent import grants, prompts
 from yoke_py.agent.assembly import Assembly, choose_model
-from yoke_py.agent.choice import switch, vendors
+from yoke_py.agent.choice import switch
+from yoke_py.agent.vendors import vendors
 from yoke_py.errors import Refused, ToolError
 from yoke_py.extensions.kinds import named
 from yoke_py.settings.layers import with_options

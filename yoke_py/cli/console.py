@@ -73,7 +73,7 @@ async def stdin_lines() -> AsyncIterator[bytes]:
     """Lines as they come, in bounded memory, without their line breaks."""
     partial: list[bytes] = []
     size = 0
-    while chunk := await in_thread(_read_some):
+    while sys.stdin is not None and (chunk := await in_thread(_read_some)):
         *whole, rest = chunk.split(b"\n")
         if whole:
             whole[0], partial, size = b"".join([*partial, whole[0]]), [], 0

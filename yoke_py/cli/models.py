@@ -4,9 +4,11 @@ from typing import Any
 
 import click
 
-from yoke_py.agent.choice import NO_MODEL, endpoint_of, named_vendor, vendor_named, vendors
+from yoke_py.agent.choice import NO_MODEL, named_vendor
+from yoke_py.agent.endpoints import endpoint_of
 from yoke_py.agent.models import Listing, available, offered
 from yoke_py.agent.services import guard_for
+from yoke_py.agent.vendors import split, vendor_named, vendors
 from yoke_py.cli.console import claim_stdout, say
 from yoke_py.cli.options import Command, settings_from
 from yoke_py.cli.signals import Stopper
@@ -14,6 +16,7 @@ from yoke_py.cli.tables import show
 from yoke_py.errors import UsageError, YokerError
 from yoke_py.http import Transport
 from yoke_py.settings.options import Settings
+from yoke_py.settings.values import nearest
 from yoke_py.ui.text import printable
 
 
@@ -32,7 +35,8 @@ def command(filter: str, pull: str | None, **options: Any) -> int:
 async def show_models(settings: Settings, word: str, fd: int) -> int:
     transport, redact = Transport(), guard_for(settings).redact
     only = named_vendor(settings) if settings.is_flag("provider") or settings.is_flag("base_url") else None
-    only = only or vendors(settings).get(word.rstrip("/"))
+    if not only and (name := split(f"{word.lower().rstrip('/')}/", settings))[0] and not name[1]:
+        only, word = vendor_named(name[0], settings), ""
     try:
         listing = (
             Listing(await offered(only, settings, transport), [])
@@ -48,6 +52,8 @@ async def show_models(settings: Settings, word: str, fd: int) -> int:
     show(rows, ("provider", "id", "window", "input_price", "output_price"), fd)
     for problem in listing.problems:
         say(redact(problem))
+    if not rows:
+        say(f"no model matches {word}{nearest(word, vendors(settings))}" if word else "no model is listed")
     return 1 if listing.problems else 0
 
 

@@ -4,7 +4,7 @@ from itertools import zip_longest
 
 import click
 
-from yoke_py.agent.choice import key_of, vendors
+from yoke_py.agent.vendors import key_of, vendors
 from yoke_py.cli.main import COMMANDS
 from yoke_py.providers.table import VENDORS, Vendor
 from yoke_py.settings.options import Settings

@@ -68,6 +68,12 @@ def select(
     return [name for name in (*BUILT_IN, *loaded) if name in chosen]
 
 
+def to_ask(words: Collection[str], loaded: Collection[str]) -> list[str]:
+    """For `--ask`, a built-in name also means a plugin's tool of that name: one question too many is safe."""
+    namesakes = [name for name in loaded if name.rpartition(":")[2].lower() in map(str.lower, words)]
+    return select(words, loaded, start=namesakes)
+
+
 def meaning(word: str, loaded: Collection[str] = ()) -> tuple[str, ...] | None:
     word = word.lower().removeprefix("yoker:")
     if word == "all":

@@ -195,6 +195,7 @@ class _Progress:
 
     def send(self, text: str) -> None:
         if self._room > 0:
+            text = str(text)  # Plugins call this as they would `print`.
             self._room -= len(text) + 100
             self._texts.append(text)
             with suppress(RuntimeError):  # A tool's thread can outlive the loop.
@@ -215,6 +216,8 @@ def _denied(reason: str) -> Result:
 
 
 def _explained(error: BaseException) -> str:
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(map(_explained, error.exceptions))
     if isinstance(error, YokerError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

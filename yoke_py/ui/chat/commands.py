@@ -7,9 +7,11 @@ from typing import NamedTuple, get_args
 
 from rich.text import Text
 
-from yoke_py.agent.choice import ENDPOINT_OPTIONS, named_vendor, split, switch
+from yoke_py.agent.choice import named_vendor, switch
+from yoke_py.agent.endpoints import ENDPOINT_OPTIONS
 from yoke_py.agent.extras import load_extras
 from yoke_py.agent.models import offered
+from yoke_py.agent.vendors import split
 from yoke_py.errors import UsageError
 from yoke_py.extensions.kinds import named
 from yoke_py.provider.request import Thinking

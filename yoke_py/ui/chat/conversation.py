@@ -71,7 +71,7 @@ class Conversation:
     def asking(self) -> list[str]:
         """The tools that wait for a yes. Those named in the `ask` setting do so even when unattended."""
         tools = self.tools()
-        named = catalog.select(self.settings.ask, [tool.name for tool in self.runner.bench.extras.tools])
+        named = catalog.to_ask(self.settings.ask, [tool.name for tool in self.runner.bench.extras.tools])
         # A subagent changes nothing by itself: each of its calls is asked about.
         changing = [tool.name for tool in tools if not (tool.read_only or tool.name == "agent")]
         wanted = {*named, *([] if self.unattended else changing)}

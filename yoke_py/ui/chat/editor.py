@@ -12,7 +12,7 @@ from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from yoke_py.agent.choice import vendors
+from yoke_py.agent.vendors import vendors
 from yoke_py.settings import places
 from yoke_py.ui.chat.commands import COMMANDS
 from yoke_py.ui.chat.conversation import Conversation

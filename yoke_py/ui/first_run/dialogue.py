@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 from rich.text import Text
 
-from yoke_py.agent.choice import ENDPOINT_OPTIONS, endpoint_of, key_of, vendor_named, vendors
+from yoke_py.agent.endpoints import ENDPOINT_OPTIONS, endpoint_of
 from yoke_py.agent.models import offered
 from yoke_py.agent.runner import open_runner
 from yoke_py.agent.services import guard_for
+from yoke_py.agent.vendors import key_of, vendor_named, vendors
 from yoke_py.errors import UsageError, YokerError
 from yoke_py.http import Transport
 from yoke_py.providers.endpoint import Endpoint

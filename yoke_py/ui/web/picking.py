@@ -1,12 +1,10 @@
 """The one setting that the page may change: the model."""
 
-from yoke_py.agent.choice import named_vendor, vendors
+from yoke_py.agent.choice import named_vendor, switch
+from yoke_py.agent.vendors import split
 from yoke_py.errors import UsageError
-from yoke_py.providers.table import ALIASES
 from yoke_py.settings.layers import with_options
 from yoke_py.settings.options import Settings
-
-_DEFAULT_EMBEDDED = ("embedded", "embedded/", "embedded/default")
 
 
 def named_model(settings: Settings) -> str | None:
@@ -16,7 +14,7 @@ def named_model(settings: Settings) -> str | None:
         return None
     layer = settings.layer_of("model")
     whole = bool(layer and "provider" in layer.values)
-    return model if _names_provider(model, settings) and not whole else f"{vendor.name}/{model}"
+    return model if split(model, settings)[0] and not whole else f"{vendor.name}/{model}"
 
 
 def on_model(settings: Settings, model: str) -> Settings:
@@ -24,19 +22,9 @@ def on_model(settings: Settings, model: str) -> Settings:
         return with_options(settings, {"model": model})
     if "://" in model or not model.isprintable():  # LiteLLM reads an endpoint out of some names.
         raise UsageError("that is no model's name; an endpoint is given when yoker serve starts")
-    own = named_vendor(settings)
-    if own and settings.base_url and not _names_provider(model, settings):
-        model = f"{own.name}/{model}"
-    picked = with_options(settings, {"model": model})
-    vendor = named_vendor(picked)
-    if vendor and vendor.name == "embedded" and model not in _DEFAULT_EMBEDDED:
+    options = switch(settings, named_vendor(settings), model)
+    if options["provider"] == "embedded" and options["model"] not in ("", "default"):
         raise UsageError(
             "the page cannot name a model file or a download; start yoker serve with -m for that"
         )
-    # An endpoint belongs to the provider that it was given with. No other's key may go there.
-    return picked if vendor == own else with_options(picked, dict.fromkeys(("base_url", "api", "key_env")))
-
-
-def _names_provider(model: str, settings: Settings) -> bool:
-    head, slash, _ = model.partition("/")
-    return ALIASES.get(head, head) in vendors(settings) and bool(slash or head == "embedded")
+    return with_options(settings, options)
