@@ -54,7 +54,7 @@ def test_ordinary_use(repo):
         *("log -g --oneline", "show", "show HEAD:sub/a.py", "show :top.txt", "show v1:.env.example"),
         *("show HEAD:sub", "show v1 -- .env.example", "show --stat :/Second", "branch", "branch -avv"),
         *("branch --show-current", "branch --contains v1", "branch --list 'm*'", "blame sub/a.py"),
-        "blame -L 1,1 v1 -- sub/a.py",
+        *("blame -L 1,1 v1 -- sub/a.py", "diff --color=auto"),
     ]
     for command, result in git(repo, *commands).items():
         expected = repo.git("-c", "core.quotepath=false", *shlex.split(command))

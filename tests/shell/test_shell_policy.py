@@ -134,6 +134,17 @@ def test_protected_files_end_as_they_began(box):
     assert (box.read("yoker.toml"), box.read(".git/hooks/x")) == ("\n", "x\n")
 
 
+def test_a_named_file_can_be_replaced_as_git_does_it(box):
+    box.commit({"main.py": ""})
+    [(_, text)] = box.bash("git config user.name Other")
+    assert "--allow-write" in text and ("git -c" in text or "put back" in text)
+    results = box.bash(
+        "git config user.name Other && git branch -m new", flags=["--allow-write", ".git/config"]
+    )
+    assert results == [(False, "(no output)")]
+    assert box.git("config", "user.name") == "Other\n"
+
+
 def test_the_session_file_survives_the_shell(box):
     script = [Reply(calls=[Call("bash", {"command": each})]) for each in ("echo x >> s.jsonl", "rm s.jsonl")]
     with FakeProvider([*script, "done"]) as server:

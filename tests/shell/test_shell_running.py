@@ -60,6 +60,14 @@ def test_exit_codes_stdin_background_jobs_and_timeouts(box):
     eventually(lambda: not running(sleep))
 
 
+@pytest.mark.skipif(not shutil.which("javac"), reason="no JDK is installed")
+def test_java_can_make_temporary_files(auto):
+    body = 'System.out.print(java.io.File.createTempFile("made", System.getProperty("own")));'
+    auto.write("T.java", f"class T {{ public static void main(String[] a) throws Exception {{ {body} }} }}")
+    [(failed, text)] = auto.bash("java T.java", env={"JAVA_TOOL_OPTIONS": "-Down=.mine"})
+    assert not failed and text.endswith(".mine"), text
+
+
 def test_the_tool_timeout_is_the_ceiling(auto):
     call = Call("bash", {"command": "sleep 100", "timeout": 500})
     [(failed, text)] = auto.calls(call, flags=["--tools", "bash", "--tool-timeout", "0.3"]).results

@@ -101,8 +101,9 @@ def test_hidden_files_are_hidden_from_every_tool(yoker):
         "is hidden" in text and "--allow-" in text for text in errors(yoker.calls(*calls, flags=FILES))
     )
 
-    run = yoker.calls(search("hush"), search("hush", include=".env*"), listing(max_depth=9))
-    assert texts(run) == ["No matches.", "No matches.", "app/\ndeploy/\ninnocent.txt\ntls/"]
+    assert "No file matches" in errors(yoker.calls(search("hush", include=".env*")))[0]
+    run = yoker.calls(search("hush"), listing(max_depth=9))
+    assert texts(run) == ["No matches.", "app/\ndeploy/\ninnocent.txt\ntls/"]
 
 
 def test_ordinary_files_are_not_hidden(yoker):

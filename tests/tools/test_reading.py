@@ -78,6 +78,9 @@ def test_listing_goes_by_depth_and_glob(yoker):
         (listing(pattern="**/*.{ts,tsx}"), "b.ts src/d.tsx"),
         (listing(path="src", pattern="x/**/*.py"), "src/x/y/deep.py"),
         (listing(pattern="[!a].py,*.ts"), "b.ts src/c.py"),
+        (listing(pattern="src/x/"), "src/x/y/ src/x/y/deep.py"),
+        (listing(pattern=f"{yoker.workspace}/src/*.py"), "src/c.py"),
+        (listing(path="src", pattern="src/*.py"), "src/c.py"),
         (listing(path="a.py"), "a.py"),
         (listing(pattern="*.go"), "No files."),
     ]
@@ -152,6 +155,20 @@ def test_search_narrows_and_says_when_there_is_more(yoker):
     assert listed.startswith("a.py\nb.txt\nmany/\n")
 
 
+def test_a_search_that_could_find_nothing_says_why(yoker):
+    for name in ("app/[id]/page.tsx", "a.py"):
+        yoker.write(name, "f(x)\ny\n")
+    calls = [search("y", include="app/[id]/*"), search("y", include="!*.tsx"), search(r"\)\ny")]
+    assert texts(yoker.calls(*calls)) == [
+        "app/[id]/page.tsx:2:y",
+        "a.py:2:y",
+        "No matches. A match cannot span lines.",
+    ]
+    no_file, invalid = errors(yoker.calls(search("y", include=".py"), search("f(")))
+    assert no_file.startswith("No file matches '.py'")
+    assert invalid.startswith("Invalid pattern: missing ): f(. Put a backslash")
+
+
 def test_huge_files_and_lines_take_little_memory(yoker):
     for name, start in (("zeros", b""), ("sparse.txt", b"text\n" * 60_000)):
         os.truncate(yoker.write(name, start), 2**30)
@@ -188,6 +205,8 @@ def test_pathological_patterns_return(yoker):
     results = yoker.calls(*calls).results
     assert results[:3] == [(False, "No matches."), (False, "No matches."), (False, "No files.")]
     assert results[3][0] and "Invalid pattern" in results[3][1]
+    yoker.write("line", "a" * 10_000_000)
+    assert texts(yoker.calls(search("(a|aa){900}b", path="line"))) == ["No matches."]
 
 
 def test_a_name_that_is_not_utf_8_is_still_listed(yoker):

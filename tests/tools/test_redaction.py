@@ -37,6 +37,7 @@ def test_credentials_are_known_by_their_place_and_by_their_lines(yoker):
     env = {"SIGNING_KEY": f"-----BEGIN\n{body}\n-----END", "AWS_SECRET": "/Jalr0tnFEMI/K7MDENG+bPxRfi"}
     lines = {
         "postgres://app:hunter2@db/main": "postgres://app:[redacted]@db/main",
+        "mysql://root:password1@db": "mysql://root:[redacted]@db",
         "redis://:hunter2@cache": "redis://:[redacted]@cache",
         f"https://{'g' * 40}@example.com/a": "https://[redacted]@example.com/a",
         "Authorization: Bearer abcdef0123456789": "Authorization: Bearer [redacted]",
@@ -53,6 +54,8 @@ def test_what_is_no_secret_is_left_alone(yoker):
     env = {"DEBUG_TOKEN": "true", "KEY_FILE": "/etc/service/key", "OPENAI_API_KEY": "anything"}
     env |= {"TOKEN_LIMIT": "1000000000000", "EDITOR": "an-editor-with-a-long-name"}
     line = " ".join(env.values()) + ' ssh://git@host/a https://u:${PASS}@h f"Authorization: Bearer {token}"'
+    line += " http://user:pass@host http://host:8080?mail=a@b.c docker://alpine:3@sha256:0a"
+    line += " Authorization: Bearer YOUR_API_TOKEN"
     yoker.write("a.txt", line)
     assert texts(yoker.calls(read("a.txt"), env=env)) == [f"1\t{line}"]
 

@@ -102,6 +102,19 @@ def test_other_content_and_character_sets(yoker, site):
     assert texts(run) == ['{"a": "<b>"}', "café", "東京", "é", "The page is empty."]
 
 
+@pytest.mark.parametrize("format", ["markdown", "text"])
+def test_the_parts_of_a_long_html_page_join_up(yoker, site, format):
+    words = [f"w{number}{'x' * 50}" for number in range(2600)]
+    site.routes["/"] = html("<ol>" + "".join(f"<li><b>{word}</b></li>" for word in words))
+    whole, offset = "", 0
+    while offset is not None:
+        [part] = texts(yoker.calls(fetch(site.url, format=format, offset=offset), flags=site.allowed))
+        text, offset = re.fullmatch(r"(?s)(.*?)(?:\n\[The page goes on.*=(\d+)\.\])?", part).groups()
+        whole += text
+    assert re.findall(r"w\w+", whole) == words
+    assert whole.startswith("1. **w0") == (format == "markdown")
+
+
 def test_a_long_page_is_read_in_parts(yoker, site):
     body = "é" * 40_000
     site.routes["/"] = Raw(body, content_type="text/plain")

@@ -75,6 +75,9 @@ def test_an_edit_keeps_the_files_own_form(yoker):
         (b"\xef\xbb\xbfa\nb", "a\n", "", b"\xef\xbb\xbfb"),
         (b"caf\xe9 = 1\n\xa9\n", "café = 1", "thé = 2", b"th\xe9 = 2\n\xa9\n"),
         (b"\xc3\xa9 \xff a", "a", "é", b"\xc3\xa9 \xff \xc3\xa9"),
+        (b"caf\xe9 = 1\r\n", r"caf\xe9 = 1", r"th\xe9 = 2", b"th\xe9 = 2\r\n"),
+        (b"\x93a\x94 \xc3\xa9", r"\x93a", r"\x93b", b"\x93b\x94 \xc3\xa9"),
+        (b"'\\xe9' \xe9", r"\xe9", r"\xe8", b"'\\xe8' \xe9"),
         (b"", "", "first\n", b"first\n"),
     ]
     paths = [yoker.write(str(index), case[0]) for index, case in enumerate(cases)]
@@ -99,6 +102,7 @@ def test_a_failed_edit_tells_how_to_do_better(yoker):
     source = "import os\n\ndef total(items):\n\treturn sum(items)\n\naaa = os\n"
     path = yoker.write("a.py", source)
     yoker.write("old.txt", b"caf\xe9")
+    yoker.write("new.txt", "é")
     yoker.write("wide.txt", "a".encode("utf-16"))
     near = "from line 3:\ndef total(items):\n\treturn sum(items)"
     causes = {
@@ -112,6 +116,8 @@ def test_a_failed_edit_tells_how_to_do_better(yoker):
         "the same": edit("a.py", "import", "import"),
         "does not exist": edit("gone", "a", "b"),
         "Latin-1 has no '→'": edit("old.txt", "caf", "→"),
+        "line 1:\ncaf\\xe9": edit("old.txt", "cafe", "x"),
+        "not found": edit("new.txt", r"\xa9", "x"),
         "UTF-16": edit("wide.txt", "a", "b"),
     }
     for cause, text in zip(causes, errors(yoker.calls(*causes.values(), flags=FILES)), strict=True):

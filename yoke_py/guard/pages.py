@@ -1,5 +1,6 @@
 """HTML as text or Markdown."""
 
+import math
 import re
 from contextlib import suppress
 from html.parser import HTMLParser
@@ -18,48 +19,58 @@ _BLOCKS = frozenset(
 # markdownify recurses, holds the whole tree, and counts an item's siblings again for each item.
 _MAX_DEPTH = 100
 _MAX_TAGS = 40_000
-_MAX_NUMBERED = 500
+_NUMBERED_ITEM = 20
+"""How many tags an item of a numbered list counts as."""
+_STEP = 2**15
 
 
 class Reading(HTMLParser):
-    """A page read once, in linear time."""
+    """A page read once, in linear time, and only until it has given `wanted` characters of text."""
 
-    def __init__(self, html: str) -> None:
+    def __init__(self, html: str, wanted: float = math.inf) -> None:
         super().__init__()
         self.title = ""
         self._pieces: list[str] = []
         self._open: list[str] = []
         self._unseen: str | None = None
-        self._weight = self._depth = 0
+        self._weight = self._depth = self._size = 0
+        self._light = 0, 0
+        """How much of the HTML, and of the pieces, a tree can be made of."""
         # Older parsers raise on an unknown `<![`, which to a browser is a comment.
         self._html = html.replace("<![", "<!-[") + "\n"
-        self.feed(self._html)  # No `close`: it is quadratic on tags that never end.
+        start = 0
+        # The steps grow, as a tag that never ends is read again at each. `close` is quadratic on those.
+        while start < len(self._html) and self._size < wanted:
+            end = self._html.find("<", start + max(_STEP, start // 4)) % (len(self._html) + 1)
+            self.feed(self._html[start:end])
+            if self._weight <= _MAX_TAGS and self._depth <= _MAX_DEPTH:
+                self._light = end - len(self.rawdata), len(self._pieces)
+            start = end
+        self.whole = start == len(self._html)
 
-    def text(self) -> str:
-        lines = "".join(self._pieces).split("\n")
+    def text(self, first_piece: int = 0) -> str:
+        lines = "".join(self._pieces[first_piece:]).split("\n")
         return "\n".join(line.strip(" ").replace("\xa0", " ").rstrip() for line in lines if line.strip())
 
     def markdown(self, url: str) -> str:
-        """Links are made absolute. A page too large or too deep for a tree comes as plain text."""
-        if self._weight > _MAX_TAGS or self._depth > _MAX_DEPTH:
-            return self.text()
+        """Links are made absolute. From where a page gets too large or too deep, it is plain text."""
         from bs4 import BeautifulSoup
         from markdownify import MarkdownConverter
 
+        end, pieces = self._light
         # The wrapper keeps the library from warning that the markup looks like a URL or like XML.
-        soup = BeautifulSoup(f"<div>{self._html.removesuffix(self.rawdata)}", "html.parser")
+        soup = BeautifulSoup(f"<div>{self._html[:end]}", "html.parser")
         for tag in soup.find_all(True):
             if tag.name in _UNSEEN:
                 tag.clear()
-            elif tag.name == "ol" and len(tag.contents) > 2 * _MAX_NUMBERED:
-                tag.name = "ul"
             for attribute in {"href", "src"} & tag.attrs.keys():
                 tag[attribute] = _absolute(str(tag[attribute]), url)
         converter = MarkdownConverter(heading_style="atx", escape_underscores=False, escape_asterisks=False)
-        return str(converter.convert_soup(soup)).strip()
+        return f"{converter.convert_soup(soup).rstrip()}\n{self.text(pieces)}".strip()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._weight += 1 + 100 * any(name == "colspan" and len(value or "") > 2 for name, value in attrs)
+        self._weight += _NUMBERED_ITEM * (tag == "li" and "ol" in self._open)
         self._separate(tag)
         if tag in _UNSEEN and not self._unseen:
             self._unseen = tag
@@ -80,6 +91,7 @@ class Reading(HTMLParser):
             return
         if self._open[-1:] == ["title"] and not self.title:
             self.title = " ".join(data[:1000].split())
+        self._size += sum(map(len, data.split()))
         # No-break spaces carry the indentation of code past the trimming of lines.
         self._pieces.append(data.replace(" ", "\xa0") if "pre" in self._open else re.sub(r"\s+", " ", data))
 

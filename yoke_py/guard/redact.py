@@ -10,8 +10,12 @@ SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL")
 _MIN_KEY = 8
 _MIN_SECRET = 12
 # Both leave alone what stands for a credential in code and docs: `$TOKEN`, `{token}`, `<password>`.
-_URL_CREDENTIAL = r"(://[^/\s:@\"']{0,256}:)(?![$<{%\[*])[^/\s@\"']{1,512}(?=@)|(://)[\w-]{24,512}(?=@)"
-_AUTHORIZATION = r"(?i)(authorization[\"']?\s?[:=,]\s?[\"']?(?:bearer|basic|token)\s)[\w.~+/=-]{12,}"
+# A port before a query, and an image's tag before its digest, are no passwords either.
+_NO_PASSWORD = r"[$<{%\[*]|(?i:pass|password|passwd|pwd|secret|postgres)@|\d{1,5}[?#]\w+="
+_URL_CREDENTIAL = rf"(://[^/\s:@\"']{{0,256}}:)(?!{_NO_PASSWORD})[^/\s@\"']{{1,512}}(?=@(?!sha256:))|(://)[\w-]{{24,512}}(?=@)"
+_AUTHORIZATION = (
+    r"(?i)(authorization[\"']?\s?[:=,]\s?[\"']?(?:bearer|basic|token)\s)(?!your[_-])[\w.~+/=-]{12,}"
+)
 
 
 def is_secret_name(name: str) -> bool:
@@ -42,8 +46,9 @@ class Redactor:
         new = {each.strip() for each in secrets} - {""}
         # A private key comes back line by line, with numbers or file names in between.
         lines = {line for each in new if "\n" in each for line in re.findall(r"[\w+/=-]{32,}", each)}
+        escaped = {each.replace("\\", "\\\\").replace('"', '\\"') for each in new}  # As it stands in JSON.
         # Longest first, so that no tail is left of a secret that holds another.
-        self._secrets = sorted({*self._secrets, *new, *lines}, key=len, reverse=True)
+        self._secrets = sorted({*self._secrets, *new, *lines, *escaped}, key=len, reverse=True)
 
     def holds_secret(self, text: str) -> bool:
         return any(secret in text for secret in self._secrets)

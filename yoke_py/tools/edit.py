@@ -32,8 +32,13 @@ def edited(
         return replacement, 1
     literal = "\r" in old  # Whoever spells out a CR means it.
     text = data if literal else data.replace(b"\r\n", b"\n")
-    if (first := text.find(wanted)) < 0:
-        raise ToolError(_not_found(redact(text.decode(encoding, "backslashreplace")), old))
+    if wanted not in text:
+        as_read = text.decode(errors="backslashreplace")
+        if old in as_read:
+            wanted, replacement = _unescaped(wanted), _unescaped(replacement)
+        if wanted not in text:
+            raise ToolError(_not_found(redact(as_read), old))
+    first = text.find(wanted)
     count = text.count(wanted)
     if not every and (second := text.find(wanted, first + 1)) >= 0:
         lines = " and ".join(str(text.count(b"\n", 0, at) + 1) for at in (first, second))
@@ -58,6 +63,11 @@ def _encoded(text: str, encoding: str) -> bytes:
         return text.encode(encoding)
     except UnicodeEncodeError as error:
         raise ToolError(f"That file is not UTF-8, and Latin-1 has no {text[error.start]!r}.") from None
+
+
+def _unescaped(text: bytes) -> bytes:
+    """The bytes that `read_file` shows as escapes, because they are not UTF-8."""
+    return re.sub(rb"\\x([89a-f][0-9a-f])", lambda escape: bytes.fromhex(escape[1].decode()), text)
 
 
 def _edges(text: bytes, wanted: bytes) -> Iterator[int]:

@@ -73,7 +73,7 @@ def parse(operation: str, args: Sequence[str]) -> Arguments:
             parsed.options.append(arg)
         elif len(arg) > 2 and all(f"-{letter}" in allowed for letter in arg[1:]):
             parsed.options.extend(f"-{letter}" for letter in arg[1:])
-        elif arg not in ("--color=never", "--no-pager"):
+        elif arg.partition("=")[0] not in ("--color", "--no-pager"):
             raise Refused(
                 f"git {operation} does not take {arg!r} here: this tool only reads, and each option is an"
                 " item of its own. For more, use bash (--tools code)."

@@ -37,20 +37,24 @@ def grep(regex: Any, paths: Iterable[str], context: ToolContext) -> str:
             if len(lines) == MAX_MATCHES or (room := room - len(line.encode(errors="replace")) - 1) < 0:
                 return "\n".join([*lines, "[There are more. Narrow the pattern, the path or include.]"])
             lines.append(line)
-    return "\n".join(lines) or "No matches."
+    return "\n".join(lines) or "No matches." + " A match cannot span lines." * (rb"\n" in regex.pattern)
 
 
 def compiled(pattern: str, case_sensitive: bool) -> Any:
     options = re2.Options()
     options.log_errors, options.case_sensitive = False, case_sensitive
     options.never_nl = options.never_capture = True
+    options.max_mem = 2**25  # With less, a long repetition falls to a matcher that is 100 times slower.
     # Many lines are searched at once, and a pattern is about one.
     pattern = re.sub(r"\\.", lambda escape: _ANCHORS.get(escape[0], escape[0]), well_formed(pattern))
     try:
         return re2.compile(f"(?m){pattern}".encode(), options)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
-        raise ToolError(f"Invalid pattern: {cause}. RE2 has no look-around or back-references.") from None
+        raise ToolError(
+            f"Invalid pattern: {str(cause).replace('(?m)', '', 1)}. Put a backslash before a literal bracket."
+            " RE2 has no look-around or back-references."
+        ) from None
 
 
 def candidates(regex: Any, context: ToolContext, paths: Iterable[str]) -> Iterator[str]:

@@ -96,6 +96,8 @@ def _hints(finished: Finished, ctx: ToolContext) -> list[str]:
             "[Sandbox: only the working directory and $TMPDIR are writable, less protected files"
             " (--allow-write PATH); files with secrets are hidden (--allow-read PATH).]"
         )
+    if "config file" in finished.output and denied:
+        hints.append("[For one command, use git -c NAME=VALUE.]")
     if denied and sandbox == "landlock" and within(policy.home, policy.workspace):
         hints.append("[No file can be made or removed directly in the home directory; use a subdirectory.]")
     if not policy.allow_net and (_OFFLINE.search(finished.output) or (denied and sandbox != "bubblewrap")):

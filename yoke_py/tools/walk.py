@@ -11,13 +11,14 @@ from itertools import islice
 import rignore
 
 from yoke_py.errors import ToolError
-from yoke_py.guard.paths import hidden_entry, hidden_part, hidden_places, shown, within
+from yoke_py.guard.paths import hidden_entry, hidden_part, hidden_places, within
 from yoke_py.stream.messages import well_formed
 from yoke_py.tool.context import ToolContext
 
 Entry = os.DirEntry[str]
 MAX_RULES = 2**20
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": ")"}
+_GLOB_ADVICE = "Try a glob like *.py or src/**/*.{ts,tsx}."
 
 
 def walk(root: str, context: ToolContext, glob: str, depth: int | None) -> Iterator[Entry]:
@@ -33,8 +34,10 @@ def sifted_files(
     Asking rignore about a file costs as much as searching it, so only those that get through are asked about.
     """
     entries = _matching(_Tree(root, context, files_unjudged=True).entries(), root, glob, context)
-    passed = sift(sorted(entry.path for entry in entries if entry.is_file(follow_symlinks=False)))
-    size = 200
+    files = sorted(entry.path for entry in entries if entry.is_file(follow_symlinks=False))
+    if glob and not files:
+        raise ToolError(f"No file matches {glob!r}, so nothing was searched. {_GLOB_ADVICE}")
+    passed, size = sift(files), 200
     while batch := list(islice(passed, size)):
         ways = {str(each) for path in batch for each in pathlib.PurePath(path).parents}
         kept = {entry.path for entry in _Tree(root, context, only={*batch, *ways}).entries()}
@@ -45,8 +48,11 @@ def sifted_files(
 def _matching(entries: Iterator[Entry], root: str, glob: str, context: ToolContext) -> Iterator[Entry]:
     if not glob:
         return entries
-    wanted, start, policy = _matcher(glob), len(root.rstrip("/")) + 1, context.guard.policy
-    return (each for each in entries if wanted(each.path[start:]) or wanted(shown(each.path, policy)))
+    workspace, negated = context.guard.policy.workspace, glob.startswith("!")
+    matches = _matcher(glob.removeprefix("!").removeprefix(f"{workspace}/"))
+    # A glob may start from the directory that is walked, or from the workspace.
+    starts = {len(each.rstrip("/")) + 1 for each in (root, workspace) if within(root, each)}
+    return (each for each in entries if any(matches(each.path[start:]) for start in starts) != negated)
 
 
 class _Tree:
@@ -167,13 +173,15 @@ def _matcher(glob: str) -> Callable[[str], object]:
     """As in `.gitignore`, a glob with no slash matches a name at any depth."""
     import re2
 
+    glob += "**" * glob.endswith("/")
     parts, braces = ["" if "/" in glob else "(?:.*/)?"], 0
     for token in re.findall(r"\*\*/?|\[[^]]+\]|.", glob.removeprefix("./"), re.DOTALL):
         braces += (token == "{") - (token == "}")
         if token == ",":
             parts.append("|" if braces else ")|(?:.*/)?(?:")
         elif len(token) > 2 and token.startswith("["):
-            parts.append(token.replace("[!", "[^", 1))
+            # Web frameworks name directories `[id]`.
+            parts.append(f"(?:{token.replace('[!', '[^', 1)}|{re2.escape(token)})")
         else:
             parts.append(_GLOB_PARTS.get(token) or re2.escape(token))
     options = re2.Options()
@@ -181,5 +189,5 @@ def _matcher(glob: str) -> Callable[[str], object]:
     try:
         compiled = re2.compile(f"(?:{''.join(parts)})".encode(), options)
     except re2.error:
-        raise ToolError(f"{glob!r} is not a valid glob. Try one like *.py or src/**/*.{{ts,tsx}}.") from None
+        raise ToolError(f"{glob!r} is not a valid glob. {_GLOB_ADVICE}") from None
     return lambda path: compiled.fullmatch(well_formed(path).encode())

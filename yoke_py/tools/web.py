@@ -14,6 +14,8 @@ from yoke_py.tool.output import MAX_BYTES, MAX_LINES, NOTE_ROOM, Result, clip
 from yoke_py.tool.threads import in_thread
 
 SNIPPET = 1500
+_MARGIN = 8192
+"""Read past the end of a part, so that a secret which lies across it is whole when it is redacted."""
 
 
 @tool(read_only=True)
@@ -44,30 +46,33 @@ async def web_fetch(
         return Result(page.body, {"sources": [{"url": page.url, "title": page.url}]})
     if not failed and ("\0" in page.text[:8192] or page.body.startswith(b"%PDF-")):
         raise ToolError(f"{page.url} is {page.content_type or 'binary'}. Only text and images can be read.")
-    title, text = await in_thread(partial(_converted, page, format))
+    title, text, whole = await in_thread(partial(_converted, page, format, offset + MAX_BYTES + _MARGIN))
     text = context.guard.redact(well_formed(text))
     if failed:
         raise ToolError(f"{page.url} answered HTTP {page.status}.\n{clip(text, 500)}".rstrip())
-    return Result(_part(text, offset, page.cut), {"sources": [{"url": page.url, "title": title or page.url}]})
+    sources = [{"url": page.url, "title": title or page.url}]
+    return Result(_part(text, offset, whole, page.cut), {"sources": sources})
 
 
-def _converted(page: Page, format: str) -> tuple[str, str]:
-    """The title and the content."""
+def _converted(page: Page, format: str, wanted: int) -> tuple[str, str, bool]:
+    """The title, the content as far as it is wanted, and whether that is all of it."""
     if "html" not in (page.content_type or page.text[:100]).lower():
-        return "", page.text
+        return "", page.text, True
     from yoke_py.guard.pages import Reading
 
-    reading = Reading(page.text)
     if format == "html":
-        return reading.title, page.text
-    return reading.title, reading.text() if format == "text" else reading.markdown(page.url)
+        return Reading(page.text, 1).title, page.text, True
+    reading = Reading(page.text, wanted)
+    return reading.title, reading.text() if format == "text" else reading.markdown(page.url), reading.whole
 
 
-def _part(text: str, offset: int, cut: bool) -> str:
-    if offset and not 0 < offset < len(text):
+def _part(text: str, offset: int, whole: bool, cut: bool) -> str:
+    if offset < 0:
+        raise ToolError("offset cannot be negative.")
+    if offset and offset >= len(text):
         raise ToolError(f"The page has {len(text)} characters, so offset cannot be {offset}.")
     part = text[offset : offset + MAX_BYTES].encode()[: MAX_BYTES - NOTE_ROOM].decode(errors="ignore")
     part = "\n".join(part.split("\n")[: MAX_LINES - 1])
-    if (end := offset + len(part)) < len(text):
+    if (end := offset + len(part)) < len(text) or not whole:
         return f"{part}\n[The page goes on. Continue with offset={end}.]"
     return f"{part}\n[The page is too large to read further.]" if cut else part or "The page is empty."

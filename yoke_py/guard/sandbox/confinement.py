@@ -38,7 +38,9 @@ class Confinement:
     def environment(self) -> dict[str, str]:
         temporary, cache = f"{self._private}/tmp", f"{self._private}/cache"
         places = {"TMPDIR": temporary, "XDG_CACHE_HOME": cache, "npm_config_cache": f"{cache}/npm"}
-        return places | self._git.environment
+        # Java ignores TMPDIR.
+        java = f'{os.environ.get("JAVA_TOOL_OPTIONS", "")} -Djava.io.tmpdir="{temporary}"'
+        return places | {"JAVA_TOOL_OPTIONS": java.strip()} | self._git.environment
 
     async def enter(self) -> Layout:
         async with self._entering:

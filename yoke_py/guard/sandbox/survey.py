@@ -68,7 +68,8 @@ class Survey:
             else:
                 continue
             # A named root stays a rule of its own: it may be a socket, which only its name opens.
-            if (access is not around or path in self.roots) and _is_real(path):
+            # A file does not: git and `sed -i` rename over it, which a mount point forbids.
+            if (access is not around or (path in self.roots and not os.path.isfile(path))) and _is_real(path):
                 rules[path] = access
         return rules
 
