@@ -28,7 +28,6 @@ PLAN = (
 )
 SKILLS = "Skills. When one fits the task, load it first with the skill tool:"
 MAX_PROMPT_FILE = 2**20
-MAX_AGENTS_MD = 2**16
 
 
 def read_bytes(path: str, limit: int) -> bytes:
@@ -42,8 +41,8 @@ def read_bytes(path: str, limit: int) -> bytes:
     return data
 
 
-def read_text(path: str, limit: int = MAX_PROMPT_FILE) -> str:
-    return decode_text(read_bytes(path, limit), path).replace("\r\n", "\n").strip()
+def read_text(path: str) -> str:
+    return decode_text(read_bytes(path, MAX_PROMPT_FILE), path).replace("\r\n", "\n").strip()
 
 
 def system_for(
@@ -112,7 +111,7 @@ def _agents_md(policy: Policy) -> list[str]:
         try:
             # A cloned repository's file may be a symlink to anything.
             check_path(path, Policy(workspace=chain[-1], home=policy.home, own_secrets=policy.own_secrets))
-            text = read_text(path, MAX_AGENTS_MD)
+            text = read_text(path)
         except (Refused, UsageError) as error:
             cause = f"{path} leads outside the repository or to a hidden file"
             raise UsageError(
