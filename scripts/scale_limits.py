@@ -80,7 +80,7 @@ def session_size(rig, over):
 
 
 def line_size(command, rig, over):
-    line = padded(json.dumps({"messages": messages(100_000)}), 256 * MIB + over)
+    line = padded(json.dumps({"messages": messages(99_999)}), 256 * MIB + over)
     return rig.run(command, stdin=line, **ending(over, 2, "256 MiB"))
 
 
