@@ -79,9 +79,9 @@ def session_size(rig, over):
     return rig.run("hi", "--session", file, **ending(over, 2, "256 MiB"))
 
 
-def line_size(command, rig, over):
+def line_size(command, code, rig, over):
     line = padded(json.dumps({"messages": messages(99_999)}), 256 * MIB + over)
-    return rig.run(command, stdin=line, **ending(over, 2, "256 MiB"))
+    return rig.run(command, stdin=line, **ending(over, code, "256 MiB"))
 
 
 def instructions_size(rig, over):
@@ -174,8 +174,8 @@ LIMITS = {
     "256 MiB of context": input_size,
     "256 MiB of text": text_size,
     "256 MiB session file": session_size,
-    "256 MiB line, batch": partial(line_size, "batch"),
-    "256 MiB line, stdio": partial(line_size, "stdio"),
+    "256 MiB line, batch": partial(line_size, "batch", 2),
+    "256 MiB line, stdio": partial(line_size, "stdio", 0),
     "200 deep": depth,
     "64 MiB event": event_size,
     "50 KiB tool result": result_size,
