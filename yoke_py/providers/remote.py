@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from contextlib import suppress
 
 import msgspec
@@ -139,6 +140,5 @@ def merged(body: Json, params: Json) -> Json:
 
 
 def public_url(url: str) -> str:
-    scheme, _, rest = url.partition("://")
-    host, slash, path = rest.partition("/")
-    return f"{scheme}://{host.rpartition('@')[2]}{slash}{path}"
+    """Without the user and password."""
+    return re.sub(r"^(\w+://)[^/]*@", r"\1", url) if "@" in url else url
