@@ -1,4 +1,4 @@
-"""Writing a file so that nobody ever sees half of it."""
+"""Files that others may be using or may have planted: written whole, and read within bounds."""
 
 import os
 import stat
@@ -35,3 +35,12 @@ def replace_file(path: str, data: bytes, *, mode: int | None = None) -> None:
         with suppress(OSError):
             os.remove(temporary)
         raise
+
+
+def small_text(path: str) -> str:
+    """The start of a regular file. Anything else is empty."""
+    with suppress(OSError):
+        if stat.S_ISREG(os.stat(path).st_mode):
+            with open(path, "rb") as file:
+                return os.fsdecode(file.read(2**18)).replace("\0", "").strip()
+    return ""

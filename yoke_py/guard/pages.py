@@ -41,7 +41,8 @@ class Reading(HTMLParser):
         start = 0
         # The steps grow, as a tag that never ends is read again at each. `close` is quadratic on those.
         while start < len(self._html) and self._size < wanted:
-            end = self._html.find("<", start + max(_STEP, start // 4)) % (len(self._html) + 1)
+            if (end := self._html.find("<", start + max(_STEP, start // 4))) < 0:
+                end = len(self._html)
             self.feed(self._html[start:end])
             if self._weight <= _MAX_TAGS and self._depth <= _MAX_DEPTH:
                 self._light = end - len(self.rawdata), len(self._pieces)

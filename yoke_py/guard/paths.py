@@ -36,6 +36,10 @@ def within(path: str, root: str) -> bool:
     return path == root or path.startswith(root.rstrip("/") + "/")
 
 
+def within_any(path: str, roots: Iterable[str]) -> bool:
+    return any(within(path, root) for root in roots)
+
+
 def hidden_entry(path: str) -> bool:
     """Whether the last part of this path is, by its name, a place for secrets."""
     name = path.rpartition("/")[2].lower()
@@ -53,13 +57,12 @@ def hidden_places(policy: Policy) -> list[str]:
 
 def hidden_part(path: str, policy: Policy) -> str | None:
     """The part of a resolved path that hides it, unless the user has named that part or what is in it."""
-    named = (*policy.allow_read, *policy.allow_write)
     places = hidden_places(policy)
     holds_home = within(policy.home, policy.workspace)
     for part in _parts(path, (policy.workspace, *policy.skill_dirs)):
         parent, _, name = part.rpartition("/")
         dotted = holds_home and parent == policy.home and name.startswith(".")
-        if (dotted or part in places or hidden_entry(part)) and not _named(part, path, named):
+        if (dotted or part in places or hidden_entry(part)) and not _is_opened(part, path, policy.named):
             return part
     return None
 
@@ -68,7 +71,7 @@ def protected_part(path: str, policy: Policy) -> str | None:
     for part in _parts(path, (policy.workspace,)):
         name = part.rpartition("/")[2].lower()
         ours = part in policy.own_files or name in PROTECTED_NAMES or name == ".git"
-        if ours and not _named(part, path, policy.allow_write):
+        if ours and not _is_opened(part, path, policy.allow_write):
             return part
     return hidden_part(path, replace(policy, allow_read=()))
 
@@ -83,15 +86,15 @@ def check_path(given: str, policy: Policy, *, write: bool = False) -> str:
     if os.path.realpath(path) != path:
         raise Refused(f"{given} goes through a loop of symlinks.")
     flag = "--allow-write" if write else "--allow-read"
-    roots = (policy.workspace, *policy.allow_write, *(() if write else policy.allow_read + policy.skill_dirs))
-    if not any(within(path, root) for root in roots):
+    opened = policy.allow_write if write else policy.named + policy.skill_dirs
+    if not within_any(path, (policy.workspace, *opened)):
         raise Refused(
             f"{given} is outside the working directory, {policy.workspace}. Use a path relative to it,"
             f" such as '.'; only the user can widen it, with {flag} PATH."
         )
     # A `.env` that is a symlink hides what it leads to.
     for form in {path, os.path.normpath(spelled)}:
-        if form != path and _named(path, path, policy.allow_write if write else roots[1:]):
+        if form != path and _is_opened(path, path, opened):
             continue
         if part := hidden_part(form, policy):
             raise Refused(
@@ -112,9 +115,10 @@ def shown(path: str, policy: Policy) -> str:
 
 
 def _git_part(path: str, policy: Policy) -> str | None:
-    named = (*policy.allow_read, *policy.allow_write)
-    parts = _parts(path, (policy.workspace,))
-    return next((p for p in parts if p.lower().endswith("/.git") and not _named(p, path, named)), None)
+    for part in _parts(path, (policy.workspace,)):
+        if part.lower().endswith("/.git") and not _is_opened(part, path, policy.named):
+            return part
+    return None
 
 
 def _parts(path: str, roots: Iterable[str]) -> list[str]:
@@ -124,7 +128,8 @@ def _parts(path: str, roots: Iterable[str]) -> list[str]:
     return [path[:end] for end in [*ends, len(path)] if end > start]
 
 
-def _named(part: str, path: str, named: Iterable[str]) -> bool:
+def _is_opened(part: str, path: str, named: Iterable[str]) -> bool:
+    """Whether the user has named something that lies in `part` and holds `path`."""
     return any(within(each, part) and within(path, each) for each in named)
 
 

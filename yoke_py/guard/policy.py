@@ -30,3 +30,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     query_rate: int = 30
     """Both rates are calls a minute."""
     query_length: int = 500
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        """Every path that the user has opened, for reading or for writing."""
+        return self.allow_read + self.allow_write

@@ -7,6 +7,8 @@ from typing import Any
 
 PLACEHOLDER = "[redacted]"
 SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL")
+MARGIN = 8192
+"""What to redact beyond a cut before cutting there, so that a secret which lies across it is found whole."""
 _MIN_KEY = 8
 _MIN_SECRET = 12
 # Both leave alone what stands for a credential in code and docs: `$TOKEN`, `{token}`, `<password>`.

@@ -29,7 +29,9 @@ class GuardedWeb:
                 target = check_url(url, policy)
                 reply = await download(await pinned(target, _ACCEPT, policy), target.host)
             except Refused as refusal:
-                raise Refused(f"{'The page redirects, and that is refused. ' * bool(hop)}{refusal}") from None
+                if not hop:
+                    raise
+                raise Refused(f"The page redirects, and that is refused. {refusal}") from None
             if not (reply.status in _REDIRECTS and reply.location):
                 text = _decoded(reply.body, reply.content_type)
                 return Page(target.url, reply.status, reply.content_type, reply.body, text, reply.cut)

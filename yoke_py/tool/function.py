@@ -144,9 +144,7 @@ def _built(function: Callable[..., Any], name: str, options: dict[str, Any]) -> 
     hints = _hints(target, parameters)
     wants_context = [key for key, hint in hints.items() if ToolContext in (hint, *get_args(hint))]
     hints = {key: hint for key, hint in hints.items() if key not in wants_context}
-    defaults = {
-        key: parameters[key].default for key in hints if parameters[key].default is not inspect._empty
-    }
+    defaults = {key: each.default for key in hints if (each := parameters[key]).default is not each.empty}
     fields = [(key, hint, msgspec.UNSET) if key in defaults else (key, hint) for key, hint in hints.items()]
     if any(type(default).__name__ == "FieldInfo" for default in defaults.values()):
         raise TypeError(ONLY_IN_A_MODEL)

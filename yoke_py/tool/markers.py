@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
@@ -136,14 +136,18 @@ def _field_hints(kind: Any) -> dict[str, Any]:
         }
     if _is_typeddict(kind):
         return get_type_hints(kind, include_extras=True)
-    fields = (
-        dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else getattr(kind, "__attrs_attrs__", ())
-    )
-    names = [field.name for field in fields] or getattr(
-        kind, "__struct_fields__", getattr(kind, "_fields", ())
-    )
+    names = _field_names(kind)
     hints = get_type_hints(kind, include_extras=True) if names else {}
     return {name: hints.get(name, Any) for name in names}
+
+
+def _field_names(kind: Any) -> Sequence[str]:
+    """Of a dataclass, an attrs class, a msgspec struct or a named tuple."""
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind)]
+    if hasattr(kind, "__attrs_attrs__"):
+        return [field.name for field in kind.__attrs_attrs__]
+    return getattr(kind, "__struct_fields__", getattr(kind, "_fields", ()))
 
 
 def _parts(hint: Any) -> tuple[Any, ...]:
@@ -200,5 +204,8 @@ def is_unmarked_text(hint: Any, holders: tuple[Any, ...] = ()) -> bool:
         return False
     if hint in (str, Any, list, dict) or (isinstance(hint, type) and issubclass(hint, os.PathLike)):
         return True
-    inner = _field_hints(hint).values() if isinstance(hint, type) else _parts(hint)[_is_mapping(hint) :]
+    if isinstance(hint, type):
+        inner = tuple(_field_hints(hint).values())
+    else:
+        inner = _parts(hint)[1:] if _is_mapping(hint) else _parts(hint)  # Keys cannot be marked.
     return any(is_unmarked_text(each, (*holders, hint)) for each in inner)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -54,15 +55,15 @@ def _foreign_schema(kind: type) -> Json:
 
 
 def _written_out(schema: Json) -> Json:
-    flat: Json = _inlined(schema, schema, (), iter(range(MAX_NODES, 0, -1)))
+    flat: Json = _inlined(schema, schema, (), count(1))
     return flat
 
 
-def _inlined(node: Any, root: Json, within: tuple[str, ...], room: Iterator[int]) -> Any:
-    if not next(room, 0):
+def _inlined(node: Any, root: Json, within: tuple[str, ...], nodes: Iterator[int]) -> Any:
+    if next(nodes) > MAX_NODES:
         raise ValueError("its schema is too large once its references are written out")
     if isinstance(node, list):
-        return [_inlined(item, root, within, room) for item in node]
+        return [_inlined(item, root, within, nodes) for item in node]
     if not isinstance(node, dict):
         return node
     if isinstance(reference := node.get("$ref"), str):
@@ -70,15 +71,15 @@ def _inlined(node: Any, root: Json, within: tuple[str, ...], room: Iterator[int]
         if reference in within:  # A type that holds itself cannot be written out.
             return _repaired({"type": target["type"]}) if "type" in target else {}
         beside = {key: value for key, value in node.items() if key != "$ref"}
-        return _inlined(target | beside, root, (*within, reference), room)
+        return _inlined(target | beside, root, (*within, reference), nodes)
     flat = {}
     for key, value in node.items():
         if key in _NAMED_SCHEMAS and isinstance(value, dict):
-            flat[key] = {name: _inlined(item, root, within, room) for name, item in value.items()}
+            flat[key] = {name: _inlined(item, root, within, nodes) for name, item in value.items()}
         elif key in _DATA:
             flat[key] = value
         elif key not in _DROPPED and value not in ([], None):
-            flat[key] = _inlined(value, root, within, room)
+            flat[key] = _inlined(value, root, within, nodes)
     return _repaired(flat)
 
 

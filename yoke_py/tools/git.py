@@ -9,11 +9,11 @@ from yoke_py.tool.markers import Text
 
 @tool(read_only=True)
 async def git(
-    ctx: ToolContext,
+    context: ToolContext,
     operation: Literal["status", "log", "diff", "show", "branch", "blame"],
     args: Annotated[list[str] | None, Text()] = None,
 ) -> str:
     """Read the git repository. One word per item of args, e.g. ["-5", "--stat"]."""
     from yoke_py.tools.git_reader import read
 
-    return await read(operation, args or [], ctx.guard)
+    return await read(operation, args or [], context.guard)

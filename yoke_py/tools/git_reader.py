@@ -12,14 +12,15 @@ from yoke_py.guard import paths
 from yoke_py.guard.gate import Guard
 from yoke_py.guard.policy import Policy
 from yoke_py.guard.sandbox.children import Children
-from yoke_py.guard.sandbox.repository import InertGit, find_repository, glob_escaped
+from yoke_py.guard.sandbox.inert_git import InertGit, glob_escaped
+from yoke_py.guard.sandbox.repository import find_repository
 from yoke_py.tool.output import MAX_BYTES, bounded
 from yoke_py.tools.git_options import Arguments, parse
 
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _ENV_VARIANTS = "**/.[eE][nN][vV].*"
 _EXCLUSION = re.compile(r":[!^]|:\(exclude\)")
-_BRANCH_FILTERS = ("-l", "--list", "--contains", "--no-contains", "--merged", "--no-merged")
+_COMMIT_FILTERS = ("--contains", "--no-contains", "--merged", "--no-merged")
 
 
 async def read(operation: str, args: Sequence[str], guard: Guard) -> str:
@@ -52,11 +53,12 @@ def _has(arguments: Arguments, *options: str) -> bool:
 
 
 def _branch(arguments: Arguments) -> list[str]:
-    if arguments.paths or (arguments.words and not _has(arguments, *_BRANCH_FILTERS)):
+    if arguments.paths or (arguments.words and not _has(arguments, "-l", "--list", *_COMMIT_FILTERS)):
         raise Refused("git branch only lists here (--list PATTERN). To make one, use bash (--tools code).")
     if "--show-current" in arguments.options:
         return ["--show-current"]
-    options = sorted(arguments.options, key=lambda option: option in _BRANCH_FILTERS[2:])
+    # These go last, since each takes the next word for its commit.
+    options = sorted(arguments.options, key=lambda option: option in _COMMIT_FILTERS)
     return ["--list", *options, *arguments.words]
 
 
@@ -78,7 +80,7 @@ async def _command(operation: str, arguments: Arguments, git: InertGit, guard: G
             _check_stored(each.rpartition(":")[2], guard)
         if _has(arguments, "-S", "-G", "--word-diff", "-R"):
             raise Refused("git log -L cannot be combined with -S, -G, -R or --word-diff here.")
-    elif _is_confined(top, policy):
+    elif _is_outside(top, policy):
         options += [] if operation == "status" else ["--relative"]
         names += [] if wanted else ["."]
     if _has(arguments, "-S", "-G"):
@@ -118,9 +120,8 @@ async def _kinds(revision: str, git: InertGit, policy: Policy) -> list[str]:
     if parsed.code or not ids:
         return []
     asked = b"".join(each + b"^{}\n" for each in ids)
-    return (
-        (await git.run("cat-file", "--batch-check=%(objecttype)", stdin=asked)).output.decode().splitlines()
-    )
+    kinds = await git.run("cat-file", "--batch-check=%(objecttype)", stdin=asked)
+    return kinds.output.decode().splitlines()
 
 
 async def _check_object(word: str, kinds: list[str], operation: str, git: InertGit, guard: Guard) -> None:
@@ -147,7 +148,7 @@ def _check_spelling(name: str, guard: Guard) -> str:
     policy = guard.policy
     path = os.path.normpath(os.path.join(policy.workspace, name))
     guard.path(paths.shown(path, policy))
-    if _is_confined(path, policy):
+    if _is_outside(path, policy):
         raise Refused(f"{name} is outside the working directory; --allow-read PATH widens it.")
     return path
 
@@ -156,24 +157,22 @@ def _check_stored(name: str, guard: Guard) -> None:
     policy = guard.policy
     path = _check_spelling(name, guard)
     unjudged = path.lower().endswith(paths.MAYBE_KEY_SUFFIXES) and not os.path.isfile(path)
-    if unjudged and path not in (*policy.allow_read, *policy.allow_write):
+    if unjudged and path not in policy.named:
         raise Refused(f"{name} may be a private key; --allow-read {paths.shown(path, policy)} opens it.")
 
 
-def _is_confined(path: str, policy: Policy) -> bool:
-    return not any(
-        paths.within(path, root) for root in (policy.workspace, *policy.allow_read, *policy.allow_write)
-    )
+def _is_outside(path: str, policy: Policy) -> bool:
+    return not paths.within_any(path, (policy.workspace, *policy.named))
 
 
 def _attributes(top: str, policy: Policy) -> Iterator[str]:
     """Marks hidden files as binary, so that no patch has their text, under any option or rename."""
-    if _is_confined(top, policy):
+    if _is_outside(top, policy):
         yield from ("* -diff", f"/{_pattern(policy.workspace, top)}/** !diff")
     yield f"{_any_case('.env.')}* -diff"
     yield from (f"{_any_case('.env')}*{_any_case(suffix)} !diff" for suffix in paths.TEMPLATES)
     yield from (f"/{pattern} -diff" for pattern in _hidden_patterns(top, policy) if pattern != _ENV_VARIANTS)
-    for path in (*policy.allow_read, *policy.allow_write):
+    for path in policy.named:
         if paths.within(path, top) and paths.hidden_part(path, _unwidened(policy)):
             yield from (f"/{_pattern(path, top)}{below} !diff" for below in ("", "/**"))
 
@@ -184,7 +183,9 @@ def _hidden_patterns(top: str, policy: Policy) -> list[str]:
     patterns += [_ENV_VARIANTS]
     patterns += [_pattern(place, top) for place in paths.hidden_places(policy) if paths.within(place, top)]
     if paths.within(policy.home, policy.workspace):
-        patterns += [_pattern(f"{policy.home}/.x", top).removesuffix("x") + "*"]
+        patterns += [
+            _pattern(f"{policy.home}/.x", top).removesuffix("x") + "*"
+        ]  # `relpath` drops a lone dot.
     return [pattern + below for pattern in patterns for below in ("", "/**")]
 
 

@@ -10,6 +10,7 @@ import re2
 
 from yoke_py.errors import ToolError
 from yoke_py.guard.paths import shown
+from yoke_py.guard.redact import MARGIN
 from yoke_py.stream.messages import well_formed
 from yoke_py.tool.context import ToolContext
 from yoke_py.tool.output import MAX_BYTES, NOTE_ROOM
@@ -17,8 +18,6 @@ from yoke_py.tool.output import MAX_BYTES, NOTE_ROOM
 MAX_MATCHES = 500
 CHUNK = 2**18
 WIDTH = 400
-_MARGIN = 8192
-"""Kept around a match in a long line, so that a secret there is whole when it is redacted."""
 _FULL = CHUNK - len(BOM_UTF8)
 _BATCH = 2**15
 """Larger batches make the allocator give pages back and fault them in again."""
@@ -99,10 +98,8 @@ def _matches(regex: Any, path: str, context: ToolContext) -> Iterator[tuple[int,
             number, counted = number + chunk.count(b"\n", counted, start), start
             if number > reported and start < len(chunk):
                 reported = number
-                yield (
-                    number,
-                    _excerpt(chunk[max(start, at - _MARGIN) : at], chunk[at : position - 1], context),
-                )
+                before, rest = chunk[max(start, at - MARGIN) : at], chunk[at : position - 1]
+                yield number, _excerpt(before, rest, context)
 
 
 def _chunks(path: str, context: ToolContext) -> Iterator[bytes]:
@@ -120,7 +117,7 @@ def _chunks(path: str, context: ToolContext) -> Iterator[bytes]:
             if b"\0" in data:  # Binary after all, or the holes of a sparse file.
                 return
             yield _unix(data[:end] if end else data)
-            data = data[end or -_MARGIN :]
+            data = data[end or -MARGIN :]
             data += os.read(fd, CHUNK - len(data))
         yield _unix(data)
     except OSError:  # One file that cannot be read should not hide the rest.
@@ -134,7 +131,7 @@ def _unix(data: bytes) -> bytes:
 
 
 def _excerpt(before: bytes, rest: bytes, context: ToolContext) -> str:
-    line = context.guard.redact((before + rest[:_MARGIN]).decode(errors="backslashreplace"))
+    line = context.guard.redact((before + rest[:MARGIN]).decode(errors="backslashreplace"))
     if len(line) <= WIDTH:
         return line
     start = max(0, len(context.guard.redact(before.decode(errors="backslashreplace"))) - WIDTH // 4)

@@ -24,22 +24,22 @@ _OFFLINE = re.compile(r"(?i)resolve|name resolution|unreachable|connect|getaddri
 
 @tool(self_timed=True)
 async def bash(
-    ctx: ToolContext, command: Annotated[str, Text()], timeout: Annotated[float | None, "Seconds"] = None
+    context: ToolContext, command: Annotated[str, Text()], timeout: Annotated[float | None, "Seconds"] = None
 ) -> Result:
     """Run a command in a new shell in the working directory. Background jobs end with it.
     Put temporary files in $TMPDIR."""
-    seconds = min(timeout, ctx.timeout) if timeout and timeout > 0 else ctx.timeout
-    return await _run(ctx, ["bash", "-c", "--", command], seconds)
+    seconds = min(timeout, context.timeout) if timeout and timeout > 0 else context.timeout
+    return await _run(context, ["bash", "-c", "--", command], seconds)
 
 
 @tool(self_timed=True)
 async def nu(
-    ctx: ToolContext, command: Annotated[str, Text()], input: Annotated[Any, "JSON value for $in"] = None
+    context: ToolContext, command: Annotated[str, Text()], input: Annotated[Any, "JSON value for $in"] = None
 ) -> Result:
     """Run a Nushell pipeline in the working directory. The result is nuon."""
     source = "" if input is None else "$input | from json | "
-    argv = _nu_command(ctx.services.nushell, f"{source}do {{\n{command}\n}} | to nuon", input is not None)
-    return await _run(ctx, argv, ctx.timeout, None if input is None else msgspec.json.encode(input))
+    argv = _nu_command(context.services.nushell, f"{source}do {{\n{command}\n}} | to nuon", input is not None)
+    return await _run(context, argv, context.timeout, None if input is None else msgspec.json.encode(input))
 
 
 async def check_nushell(services: Services) -> None:
@@ -69,25 +69,27 @@ def _nu_command(nushell: Nushell, script: str, piped: bool) -> list[str]:
     return [*argv, "--commands", f"let input = $in\n{script}" if piped else script]
 
 
-async def _run(ctx: ToolContext, argv: list[str], seconds: float, stdin: bytes | None = None) -> Result:
+async def _run(context: ToolContext, argv: list[str], seconds: float, stdin: bytes | None = None) -> Result:
     if len(argv[-1].encode(errors="replace")) > _LONGEST_COMMAND:
         raise ToolError(f"A command is at most {_LONGEST_COMMAND:,} bytes. Write a script and run that.")
-    finished = await ctx.services.shell.run(argv, timeout=seconds, stdin=stdin, on_output=ctx.progress)
+    finished = await context.services.shell.run(
+        argv, timeout=seconds, stdin=stdin, on_output=context.progress
+    )
     details = {"exit_code": finished.code, "timed_out": finished.timed_out}
     if not finished.code:
         return Result(finished.output or "(no output)", details)
     ending = f"[exit code {finished.code}]"
     if finished.timed_out:
         ending = (
-            f"[Timed out after {seconds:g} s and killed. The most is {ctx.timeout:g} s (--tool-timeout).]"
+            f"[Timed out after {seconds:g} s and killed. The most is {context.timeout:g} s (--tool-timeout).]"
         )
-    lines = [finished.output.rstrip("\n"), *_hints(finished, ctx), ending]
+    lines = [finished.output.rstrip("\n"), *_hints(finished, context), ending]
     return Result("\n".join(filter(None, lines)), details, is_error=True)
 
 
-def _hints(finished: Finished, ctx: ToolContext) -> list[str]:
+def _hints(finished: Finished, context: ToolContext) -> list[str]:
     """The kernel's refusals do not say that a sandbox is behind them, or what widens it."""
-    policy, sandbox = ctx.guard.policy, ctx.services.shell.ready()
+    policy, sandbox = context.guard.policy, context.services.shell.ready()
     denied, hints = _DENIED.search(finished.output), []
     if sandbox == "off":
         return []

@@ -2,7 +2,6 @@
 
 import os
 import pathlib
-import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,11 +13,10 @@ from yoke_py.errors import ToolError
 from yoke_py.guard.paths import hidden_entry, hidden_part, hidden_places, within
 from yoke_py.stream.messages import well_formed
 from yoke_py.tool.context import ToolContext
+from yoke_py.tools import globs
 
 Entry = os.DirEntry[str]
 MAX_RULES = 2**20
-_GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": ")"}
-_GLOB_ADVICE = "Try a glob like *.py or src/**/*.{ts,tsx}."
 
 
 def walk(root: str, context: ToolContext, glob: str, depth: int | None) -> Iterator[Entry]:
@@ -36,7 +34,7 @@ def sifted_files(
     entries = _matching(_Tree(root, context, files_unjudged=True).entries(), root, glob, context)
     files = sorted(entry.path for entry in entries if entry.is_file(follow_symlinks=False))
     if glob and not files:
-        raise ToolError(f"No file matches {glob!r}, so nothing was searched. {_GLOB_ADVICE}")
+        raise ToolError(f"No file matches {glob!r}, so nothing was searched. {globs.ADVICE}")
     passed, size = sift(files), 200
     while batch := list(islice(passed, size)):
         ways = {str(each) for path in batch for each in pathlib.PurePath(path).parents}
@@ -49,7 +47,7 @@ def _matching(entries: Iterator[Entry], root: str, glob: str, context: ToolConte
     if not glob:
         return entries
     workspace, negated = context.guard.policy.workspace, glob.startswith("!")
-    matches = _matcher(glob.removeprefix("!").removeprefix(f"{workspace}/"))
+    matches = globs.matcher(glob.removeprefix("!").removeprefix(f"{workspace}/"))
     # A glob may start from the directory that is walked, or from the workspace.
     starts = {len(each.rstrip("/")) + 1 for each in (root, workspace) if within(root, each)}
     return (each for each in entries if any(matches(each.path[start:]) for start in starts) != negated)
@@ -120,7 +118,7 @@ class _Tree:
         # The whole rule is slow, so it is asked only about the few entries that it could hide.
         if (path in self._suspects or hidden_entry(path)) and hidden_part(path, policy):
             self._hidden.add(path)
-            if not any(within(each, path) for each in policy.allow_read + policy.allow_write):
+            if not any(within(each, path) for each in policy.named):
                 return False
         else:
             self._found.append(entry)
@@ -167,27 +165,3 @@ def _has_unruly_rules(directory: str) -> bool:
     if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_RULES:
         return True
     return not status.st_size and os.path.islink(path)
-
-
-def _matcher(glob: str) -> Callable[[str], object]:
-    """As in `.gitignore`, a glob with no slash matches a name at any depth."""
-    import re2
-
-    glob += "**" * glob.endswith("/")
-    parts, braces = ["" if "/" in glob else "(?:.*/)?"], 0
-    for token in re.findall(r"\*\*/?|\[[^]]+\]|.", glob.removeprefix("./"), re.DOTALL):
-        braces += (token == "{") - (token == "}")
-        if token == ",":
-            parts.append("|" if braces else ")|(?:.*/)?(?:")
-        elif len(token) > 2 and token.startswith("["):
-            # Web frameworks name directories `[id]`.
-            parts.append(f"(?:{token.replace('[!', '[^', 1)}|{re2.escape(token)})")
-        else:
-            parts.append(_GLOB_PARTS.get(token) or re2.escape(token))
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        compiled = re2.compile(f"(?:{''.join(parts)})".encode(), options)
-    except re2.error:
-        raise ToolError(f"{glob!r} is not a valid glob. {_GLOB_ADVICE}") from None
-    return lambda path: compiled.fullmatch(well_formed(path).encode())

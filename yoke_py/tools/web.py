@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from yoke_py.errors import ToolError
 from yoke_py.guard.fetched import Page
+from yoke_py.guard.redact import MARGIN
 from yoke_py.stream.images import image_type
 from yoke_py.stream.messages import well_formed
 from yoke_py.tool.context import ToolContext
@@ -14,8 +15,6 @@ from yoke_py.tool.output import MAX_BYTES, MAX_LINES, NOTE_ROOM, Result, clip
 from yoke_py.tool.threads import in_thread
 
 SNIPPET = 1500
-_MARGIN = 8192
-"""Read past the end of a part, so that a secret which lies across it is whole when it is redacted."""
 
 
 @tool(read_only=True)
@@ -46,7 +45,7 @@ async def web_fetch(
         return Result(page.body, {"sources": [{"url": page.url, "title": page.url}]})
     if not failed and ("\0" in page.text[:8192] or page.body.startswith(b"%PDF-")):
         raise ToolError(f"{page.url} is {page.content_type or 'binary'}. Only text and images can be read.")
-    title, text, whole = await in_thread(partial(_converted, page, format, offset + MAX_BYTES + _MARGIN))
+    title, text, whole = await in_thread(partial(_converted, page, format, offset + MAX_BYTES + MARGIN))
     text = context.guard.redact(well_formed(text))
     if failed:
         raise ToolError(f"{page.url} answered HTTP {page.status}.\n{clip(text, 500)}".rstrip())

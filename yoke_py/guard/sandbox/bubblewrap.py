@@ -23,13 +23,7 @@ class Bubblewrap:
         self._program = program
 
     def confine(self, argv: Sequence[str], layout: Layout) -> tuple[Sequence[str], Spawn]:
-        options = [
-            "--die-with-parent",
-            "--unshare-pid",
-            "--unshare-ipc",
-            "--cap-drop",
-            "ALL",
-        ]
+        options = ["--die-with-parent", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
         options += ["--cap-add", "CAP_DAC_OVERRIDE"] if layout.foreign_owner else []
         options += [] if layout.network else ["--unshare-net"]
         return [self._program, *options, *_mounts(layout), "--", *argv], subprocess.Popen

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 
-from yoke_py.guard.redact import Redactor
+from yoke_py.guard.redact import MARGIN, Redactor
 
 MOST_OUTPUT = 256 * 2**20
 _MOST_LIVE = 2**20
 _HELD = 2**17
-_EDGE = 2**13
-"""Dropped beside a gap after redaction, as a secret that the gap cut in two would not have been found."""
 # Two halves and the notes stay within the limits of a tool result.
 _HALF_BYTES, _HALF_LINES, _WIDTH = 23 * 1024, 980, 2000
 
@@ -35,7 +33,7 @@ class Capture:
         if self._live and self._line and self.size <= _MOST_LIVE:
             self._live(self._text(self._line))
         if self.size > len(self._head) + len(self._tail):
-            return self._joined(self._text(self._head)[:-_EDGE], self._text(self._tail)[_EDGE:])
+            return self._joined(self._text(self._head)[:-MARGIN], self._text(self._tail)[MARGIN:])
         text = self._text(self._head + self._tail)
         if len(text.encode()) <= 2 * _HALF_BYTES and text.count("\n") <= 2 * _HALF_LINES:
             return text
@@ -56,7 +54,7 @@ class Capture:
         if ended:
             live(self._text(lines + ended))
         if len(self._line) > _HELD:
-            live(self._text(self._line)[:-_EDGE][:_WIDTH] + "…\n")
+            live(self._text(self._line)[:-MARGIN][:_WIDTH] + "…\n")
             self._line, self._skipping = b"", True
 
     def _text(self, data: bytes | bytearray) -> str:

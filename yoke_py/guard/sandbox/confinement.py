@@ -20,7 +20,7 @@ _MOST_NAMED = 10
 class Confinement:
     def __init__(self, guard: Guard, sandbox: Sandbox, children: Children) -> None:
         self._guard, self._policy = guard, guard.policy
-        self._private = f"{children.scratch}/private"
+        self._private, self._system_tmp = f"{children.scratch}/private", os.path.dirname(children.scratch)
         self._survey = Survey(guard.policy, children.scratch)
         self._ledger = Ledger(sandbox.guards_inside, guard.policy.own_files)
         self._git = GitView(guard.policy, children)
@@ -106,5 +106,5 @@ class Confinement:
     def _is_exposed(self, path: str) -> bool:
         """Whether it lies where commands write. Copies that were kept there are not theirs."""
         folder, name = os.path.split(path)
-        elsewhere = name.startswith(KEPT_PREFIX) and folder == os.path.dirname(os.path.dirname(self._private))
-        return not elsewhere and access_at(folder, self._rules) is Access.WRITE
+        kept = name.startswith(KEPT_PREFIX) and folder == self._system_tmp
+        return not kept and access_at(folder, self._rules) is Access.WRITE

@@ -2,7 +2,7 @@
 
 import os
 
-from yoke_py.guard.paths import within
+from yoke_py.guard.paths import within_any
 from yoke_py.guard.policy import Policy
 from yoke_py.guard.redact import is_secret_name
 
@@ -23,10 +23,6 @@ def child_environment(policy: Policy) -> dict[str, str]:
 def trusted_program(name: str, policy: Policy) -> str | None:
     """A program on PATH, but none that the repository brought or a command wrote, as in `.venv/bin`."""
     writable = (policy.workspace, *policy.allow_write)
-    folders = [
-        folder
-        for folder in map(os.path.realpath, os.get_exec_path())
-        if not any(within(folder, root) for root in writable)
-    ]
+    folders = [each for each in map(os.path.realpath, os.get_exec_path()) if not within_any(each, writable)]
     paths = (f"{folder}/{name}" for folder in [*folders, *os.defpath.split(":")])
     return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)

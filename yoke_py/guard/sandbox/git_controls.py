@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Set
 
-from yoke_py.guard.sandbox.repository import small_text
+from yoke_py.guard.files import small_text
 
 CONTROLS = frozenset({"config", "config.worktree", "commondir", "hooks"})
 _PLAIN_KEYS = {

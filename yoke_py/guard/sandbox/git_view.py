@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from yoke_py.errors import ToolError
+from yoke_py.guard.files import small_text
 from yoke_py.guard.paths import hidden_part
 from yoke_py.guard.policy import Policy
 from yoke_py.guard.sandbox.children import Children
-from yoke_py.guard.sandbox.repository import InertGit, Repository, find_repository, glob_escaped, small_text
+from yoke_py.guard.sandbox.inert_git import InertGit, glob_escaped
+from yoke_py.guard.sandbox.repository import Repository, find_repository
 
 
 class GitView:

@@ -94,7 +94,8 @@ class Landlock:
             return
         try:
             mode = os.fstat(descriptor).st_mode
-            rights &= -1 if stat.S_ISDIR(mode) else _FOR_FILES
+            if not stat.S_ISDIR(mode):
+                rights &= _FOR_FILES
             if rights and not stat.S_ISLNK(mode):
                 with suppress(OSError):  # Some pseudo file systems take no rules, and so stay closed.
                     self._call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)

@@ -23,8 +23,9 @@ class State(NamedTuple):
     stamp: tuple[int, ...] | None
 
     def is_like(self, other: "State") -> bool:
-        known = self.content is not None or not (self.stamp and other.stamp != self.stamp)
-        return known and self[:2] == other[:2]
+        if self.content is None and self.stamp and self.stamp != other.stamp:
+            return False  # With no copy to compare, only the stamp can show a change.
+        return self.mode == other.mode and self.content == other.content
 
 
 class Ledger:
@@ -86,9 +87,9 @@ class Ledger:
         changed = [path for path in before if path not in now or not before[path].is_like(now[path])]
         for path in changed:
             self._rewrite(path, before[path])
-        made = (
-            sorted(_states(top, before).keys() - before.keys()) if changed or len(now) > len(before) else []
-        )
+        made = []
+        if changed or len(now) > len(before):
+            made = sorted(_states(top, before).keys() - before.keys())
         for path in made:
             self._set_aside(path)
         return bool(moved or changed or made)
@@ -165,10 +166,10 @@ def _states(top: str, known: dict[str, State]) -> dict[str, State]:
     states = {}
     for path, status in _walk(top):
         old, now = known.get(path), stamp(status)
-        fresh = old and now and old.stamp == now
-        states[path] = (
-            old if old and fresh else State(status.st_mode, _content(path, status), status.st_ino, now)
-        )
+        if old and now and old.stamp == now:
+            states[path] = old
+        else:
+            states[path] = State(status.st_mode, _content(path, status), status.st_ino, now)
     return states
 
 

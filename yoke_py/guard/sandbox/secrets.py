@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from yoke_py.guard.files import small_text
 from yoke_py.guard.redact import is_secret_like, is_secret_name
-from yoke_py.guard.sandbox.repository import small_text
 
 _MOST_FILES = 100
 _MOST_SECRETS = 500

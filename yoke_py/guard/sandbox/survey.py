@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from yoke_py.errors import Refused
 from yoke_py.guard import paths
-from yoke_py.guard.paths import within
+from yoke_py.guard.paths import within, within_any
 from yoke_py.guard.policy import Policy
 from yoke_py.guard.sandbox.git_controls import CONTROLS, is_git_dir
 from yoke_py.guard.sandbox.layout import Access, access_at, ancestors
@@ -81,7 +81,7 @@ class Survey:
 
     def _left_of(self, path: str, kind: Kind) -> Kind | None:
         policy = self._policy
-        named = [path, os.path.realpath(path)] if policy.allow_read or policy.allow_write else []
+        named = [path, os.path.realpath(path)] if policy.named else []
         if any(each in policy.allow_write for each in named):
             return None
         if kind == "git" and any(
@@ -97,7 +97,7 @@ class Survey:
 
     def _look(self, folder: str) -> Listing[Kind]:
         prefix = folder.rstrip("/") + "/"
-        walked = any(within(folder, root) for root in self._walked)
+        walked = within_any(folder, self._walked)
         # A command could lock a directory to keep us from seeing into it, and unlock it in the next.
         if walked and self._begun and os.path.realpath(folder) == folder:
             unlock(folder, stat.S_IRUSR | stat.S_IXUSR)
