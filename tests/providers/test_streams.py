@@ -292,6 +292,12 @@ def test_the_request_is_retried_and_never_the_tool(yoker, server):
     assert len(run.of("tool_execution_start")) == 1
 
 
+@pytest.mark.parametrize("year", ["2001", "99999", "9" * 20])
+def test_a_wait_until_a_date_that_is_past_or_impossible_is_short(yoker, server, year):
+    server.script = [Raw("{}", 503, headers={"Retry-After": f"Mon, 01 Jan {year} 00:00:00 GMT"}), "fine"]
+    assert yoker(*server.flags("anthropic"), "go").answer == "fine"
+
+
 def test_gemini_says_in_the_body_how_long_to_wait():
     body = {"error": {"code": 429, "message": "Slow down.", "details": [{"retryDelay": "48s"}]}}
     assert Target("gemini").read(json.dumps(body).encode(), status=429)[2].retry_after == 48

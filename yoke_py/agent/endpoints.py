@@ -6,8 +6,7 @@ from typing import Any, get_args
 from yoke_py.agent.vendors import entry_of, implied, key_of, split, vendor_named
 from yoke_py.errors import UsageError
 from yoke_py.provider.request import Api
-from yoke_py.providers.endpoint import Endpoint
-from yoke_py.providers.remote import public_url
+from yoke_py.providers.endpoint import Endpoint, public_url
 from yoke_py.providers.table import BY_API, VENDORS, Vendor
 from yoke_py.settings.options import Settings
 from yoke_py.stream.messages import AssistantMessage

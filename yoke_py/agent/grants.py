@@ -1,6 +1,6 @@
 """Which tools a turn gets."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,12 +11,10 @@ from yoke_py.extensions.kinds import AgentDefinition
 from yoke_py.provider.request import Provider
 from yoke_py.settings.options import Settings
 from yoke_py.stream.messages import Said, ToolResultMessage
-from yoke_py.stream.observations import WarningLine
+from yoke_py.stream.observations import Warn, WarningLine
 from yoke_py.tool.context import Services
 from yoke_py.tool.function import Tool, wire_name
 from yoke_py.tools import catalog
-
-Warn = Callable[[WarningLine], None]
 
 
 class Grant(Struct, frozen=True):

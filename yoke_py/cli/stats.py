@@ -55,7 +55,7 @@ def _distinct(paths: Sequence[str]) -> Iterator[Said]:
         try:
             for line in read_lines(data, only=()):
                 if isinstance(line, Torn):
-                    say(f"warning: {path}: line {line.number} is torn, and was dropped")
+                    say(f"warning: {path}: {line.warning.message}")
                 elif isinstance(line, AssistantMessage) or (isinstance(line, Said) and line.metadata):
                     # `yoker compact` prints a summary without its `compaction`.
                     same = line if isinstance(line, AssistantMessage) else (line.timestamp, line.content)

@@ -21,7 +21,7 @@ def read_definition(path: str, namespace: str, trusted: bool) -> AgentDefinition
         raise ValueError("it is empty")
     name = qualified(namespace, document.line("name") or os.path.splitext(os.path.basename(path))[0])
     tools, model = document.words("tools"), document.line("model")
-    tools = None if tools == ("*",) else tools and tuple(map(_tool_name, tools))
+    tools = None if tools is None or tools == ("*",) else tuple(map(_tool_name, tools))
     if removed := document.words("disallowedtools"):
         kept = ("readonly",) if tools is None else tools or ("none",)
         tools = (*kept, *(f"-{_tool_name(word)}" for word in removed))

@@ -1,6 +1,6 @@
 """Skills and agent definitions, once they are read."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 from msgspec import Struct
@@ -46,12 +46,17 @@ def named(name: str, among: Mapping[str, T], kind: str) -> T:
     """By its full name, or by a bare one that is unique across namespaces."""
     if name in among:
         return among[name]
-    matches = [full for full in among if name.lower() in (full.lower(), full.lower().rpartition(":")[2])]
+    matches = candidates(name, among)
     if len(matches) == 1:
         return among[matches[0]]
     if matches:
         raise UsageError(f"the {kind} name {name} is ambiguous: use {' or '.join(matches)}")
     raise UsageError(f"no {kind} is named {name}; there are: {', '.join(among) or 'none'}")
+
+
+def candidates(name: str, among: Iterable[str]) -> list[str]:
+    """The full names that a name could mean, in any case and with or without a namespace."""
+    return [full for full in among if name.lower() in (full.lower(), full.lower().rpartition(":")[2])]
 
 
 def qualified(namespace: str, name: str) -> str:

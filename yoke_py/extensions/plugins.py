@@ -72,9 +72,8 @@ def _package(name: str) -> ModuleType:
     try:
         return import_module(name)
     except (Exception, SystemExit) as error:
-        raise _failed(
-            error, next(iter(spec.submodule_search_locations or ()), spec.origin or name)
-        ) from error
+        place = next(iter(spec.submodule_search_locations or ()), spec.origin or name)
+        raise _failed(error, place) from error
 
 
 def _declared(manifest: object, path: str, namespace: str) -> Plugin:

@@ -11,9 +11,8 @@ from yoke_py.extensions.kinds import AgentDefinition, Shelf, Skill
 from yoke_py.extensions.skills import MAIN_FILE, read_skill
 from yoke_py.guard.paths import check_path, hidden_entry
 from yoke_py.guard.policy import Policy
-from yoke_py.stream.observations import WarningLine
+from yoke_py.stream.observations import Warn, WarningLine
 
-Warn = Callable[[WarningLine], None]
 Item = TypeVar("Item", Skill, AgentDefinition)
 
 

@@ -1,5 +1,6 @@
 """A model at an address, and the contract that each wire protocol's module fulfils."""
 
+import re
 from collections.abc import Callable
 from importlib import import_module
 from typing import Protocol, cast
@@ -25,6 +26,11 @@ class Endpoint(Struct, frozen=True):
     """The base URL is not the vendor's own."""
     window: int | None = None
     params: Json = {}
+
+    @property
+    def custom_url(self) -> str | None:
+        """What a session records of the address."""
+        return public_url(self.base_url) if self.custom else None
 
 
 class Call(Struct, frozen=True):
@@ -58,3 +64,8 @@ class Wire(Protocol):
 
 def wire_of(api: Api) -> Wire:
     return cast(Wire, import_module(f"yoke_py.providers.{api.replace('-', '_')}"))
+
+
+def public_url(url: str) -> str:
+    """Without the user and password."""
+    return re.sub(r"^(\w+://)[^/]*@", r"\1", url) if "@" in url else url

@@ -1,4 +1,4 @@
-"""Cuts a response body into event payloads, for server-sent events and for NDJSON alike."""
+"""What every reader of replies needs: a body cut into payloads, for SSE and NDJSON alike, and decoded."""
 
 import json
 from codecs import BOM_UTF8
@@ -8,6 +8,7 @@ import msgspec
 
 from yoke_py.errors import Unavailable, YokerError
 from yoke_py.providers.endpoint import Endpoint
+from yoke_py.stream.messages import Usage
 from yoke_py.stream.values import MAX_INNER_DEPTH, is_deeper
 
 T = TypeVar("T")
@@ -109,6 +110,15 @@ def shaped(value: Any, shape: type[T]) -> T:
 def json_text(arguments: Any) -> str:
     """A call's arguments as text, whether or not the server parsed them."""
     return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+
+
+def usage_of(prompt: int, output: int, read: int, written: int = 0, thinking: int | None = None) -> Usage:
+    """For a protocol whose count of the prompt includes the tokens read from its cache and written to it."""
+    return Usage.of(max(0, prompt - read - written), output, read, written, thinking or None)
+
+
+def cut_short() -> Unavailable:
+    return Unavailable("the stream ended before the reply did", code="broken_stream")
 
 
 def failure(endpoint: Endpoint, error: Any) -> YokerError:

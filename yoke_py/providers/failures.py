@@ -167,5 +167,8 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     import time
     from email.utils import mktime_tz, parsedate_tz
 
-    date = parsedate_tz(value)
-    return max(0, mktime_tz(date) - time.time()) if date else None
+    date = parsedate_tz(headers.get("retry-after", ""))
+    try:
+        return max(0, mktime_tz(date) - time.time()) if date else None
+    except (ValueError, OverflowError):  # A year that no calendar has.
+        return None

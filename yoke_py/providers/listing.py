@@ -13,11 +13,13 @@ from yoke_py.provider.request import Request
 from yoke_py.providers import prices
 from yoke_py.providers.endpoint import Endpoint, wire_of
 from yoke_py.providers.failures import from_response
+from yoke_py.providers.shapes import given
 from yoke_py.stream.messages import Json, TextBlock, Usage, UserMessage
 from yoke_py.stream.values import loads
 
 MAX_PAGE = 32 * 2**20
 MAX_PAGES = 200
+_CHAT_ROUTES = {"anthropic": "/messages", "gemini": "/models/", "openai-responses": "/responses"}
 _WINDOW_KEYS = (
     *("context_length", "context_window", "max_context_length", "max_model_len"),
     *("max_input_tokens", "inputTokenLimit"),
@@ -80,9 +82,7 @@ async def _entries(endpoint: Endpoint, transport: Transport) -> list[Json]:
 
 def _beside_chat(endpoint: Endpoint) -> tuple[str, dict[str, str]]:
     """The protocol knows where its routes are and how to present the key, so ask it."""
-    route = {"anthropic": "/messages", "gemini": "/models/", "openai-responses": "/responses"}.get(
-        endpoint.api, "/chat"
-    )
+    route = _CHAT_ROUTES.get(endpoint.api, "/chat")
     request = Request("", [UserMessage([TextBlock(".")], 0)])
     call = wire_of(endpoint.api).call(msgspec.structs.replace(endpoint, model="m"), request)
     return call.url.rpartition(route)[0], call.headers
@@ -95,14 +95,14 @@ async def _get(endpoint: Endpoint, transport: Transport, url: str, headers: dict
         raise from_response(endpoint, response.status, response.headers, body)
     try:
         return loads(body)
-    except (ValueError, RecursionError):
+    except ValueError:
         raise ProviderError(
             f"{endpoint.vendor.name}'s list of models is not JSON; check --base-url"
         ) from None
 
 
 def _items(page: Any) -> list[Json]:
-    listed = page.get("data") or page.get("models") or [] if isinstance(page, dict) else page
+    listed = (page.get("data") or page.get("models") or []) if isinstance(page, dict) else page
     try:
         items = msgspec.convert(listed, list[Json])
     except msgspec.ValidationError as error:
@@ -120,9 +120,8 @@ def _cursor(endpoint: Endpoint, page: Any, items: list[Json]) -> Json:
     if token := page.get("nextPageToken"):
         return {"pageToken": token}
     if page.get("has_more") and items:
-        return {
-            "after_id" if endpoint.api == "anthropic" else "after": page.get("last_id") or items[-1]["id"]
-        }
+        key = "after_id" if endpoint.api == "anthropic" else "after"
+        return {key: page.get("last_id") or items[-1]["id"]}
     return {}
 
 
@@ -138,9 +137,7 @@ def _described(provider: str, entry: Json) -> Json:
     known = {"window": window or prices.window_of(provider, model)}
     if rates := _listed_rates(entry) or _published_rates(prices.price_of(provider, model)):
         known |= {"input_price": round(rates[0], 6), "output_price": round(rates[1], 6)}
-    return {"id": model, "provider": provider} | {
-        key: value for key, value in known.items() if value is not None
-    }
+    return {"id": model, "provider": provider} | given(known)
 
 
 def _listed_rates(entry: Json) -> tuple[float, float] | None:

@@ -2,15 +2,17 @@
 
 import os
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
-from yoke_py.errors import ContextOverflow, ProviderError, Unavailable, YokerError, missing_extra
+from yoke_py.errors import ContextOverflow, ProviderError, YokerError, missing_extra
 from yoke_py.provider.draft import Draft
 from yoke_py.provider.request import Identity, Request
 from yoke_py.providers import openai_chat
 from yoke_py.providers.endpoint import Endpoint
+from yoke_py.providers.events import cut_short
 from yoke_py.providers.failures import from_response
-from yoke_py.providers.remote import merged, public_url
+from yoke_py.providers.remote import with_params
 from yoke_py.stream.messages import Json
 from yoke_py.tool.threads import in_thread
 
@@ -19,13 +21,12 @@ _CACHE_ON_REQUEST = ("anthropic/", "bedrock/", "vertex_ai/", "azure_ai/")
 
 class LiteLLM:
     def __init__(self, endpoint: Endpoint, idle_timeout: float) -> None:
-        from importlib.util import find_spec
-
         if not find_spec("litellm"):
             raise missing_extra("litellm")
         self._endpoint, self._idle_timeout = endpoint, idle_timeout
-        url = public_url(endpoint.base_url) if endpoint.custom else None
-        self.identity = Identity(provider="litellm", model=endpoint.model, api="openai-chat", custom_url=url)
+        self.identity = Identity(
+            provider="litellm", model=endpoint.model, api="openai-chat", custom_url=endpoint.custom_url
+        )
 
     def searches(self, beside_tools: bool) -> bool:
         return False
@@ -36,7 +37,7 @@ class LiteLLM:
         if "claude" in endpoint.model and endpoint.model.startswith(_CACHE_ON_REQUEST):
             marks: list[Json] = [{"role": "system"}, {"index": -1}]
             body["cache_control_injection_points"] = [{"location": "message"} | mark for mark in marks]
-        return f"litellm:{endpoint.model}", merged(merged(body, endpoint.params), request.tuning.params)
+        return f"litellm:{endpoint.model}", with_params(body, endpoint, request)
 
     async def reply(self, request: Request, draft: Draft) -> None:
         litellm, endpoint = await in_thread(_imported), self._endpoint
@@ -58,7 +59,7 @@ class LiteLLM:
             stream, "intermittent_finish_reason", None
         )
         if draft.finish is None or not sent:
-            raise Unavailable("the stream ended before the reply did", code="broken_stream")
+            raise cut_short()
 
     def _as_ours(self, litellm: Any, error: Exception) -> YokerError:
         text = str(error).partition("Traceback (most recent")[0]

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 import ollama
 
 from yoke_py.errors import Unavailable
-from yoke_py.providers.endpoint import Endpoint
+from yoke_py.providers.endpoint import Endpoint, public_url
 from yoke_py.providers.failures import from_response
-from yoke_py.providers.remote import public_url
 from yoke_py.providers.shapes import bearer, ollama_url
 from yoke_py.stream.messages import Json
 

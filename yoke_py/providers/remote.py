@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 from contextlib import suppress
 
 import msgspec
@@ -12,8 +11,8 @@ from yoke_py.errors import ProviderError, Unavailable
 from yoke_py.http import Response, Transport
 from yoke_py.provider.draft import Draft
 from yoke_py.provider.request import Identity, Request
-from yoke_py.providers.endpoint import Call, Endpoint, Events, wire_of
-from yoke_py.providers.events import Framer
+from yoke_py.providers.endpoint import Call, Endpoint, Events, public_url, wire_of
+from yoke_py.providers.events import Framer, cut_short
 from yoke_py.stream.messages import ImageBlock, Json, Said, TextBlock, UserMessage
 
 log = logging.getLogger("yoke_py.requests")
@@ -33,7 +32,7 @@ class Remote:
             provider=endpoint.vendor.name,
             model=endpoint.model,
             api=endpoint.api,
-            custom_url=public_url(endpoint.base_url) if endpoint.custom else None,
+            custom_url=endpoint.custom_url,
             call_id=self._wire.call_id(endpoint),
         )
 
@@ -78,14 +77,14 @@ class Remote:
         if draft.finish is not None:
             return
         if start.startswith(_STREAM_STARTS) or draft.parts or not start:
-            raise Unavailable("the stream ended before the reply did", code="broken_stream")
+            raise cut_short()
         from yoke_py.providers.failures import not_a_stream
 
         raise not_a_stream(self.endpoint, start)
 
     def _call(self, request: Request) -> Call:
         call = self._wire.call(self.endpoint, request)
-        return replace(call, body=merged(merged(call.body, self.endpoint.params), request.tuning.params))
+        return replace(call, body=with_params(call.body, self.endpoint, request))
 
 
 async def _read(response: Response, events: Events, draft: Draft) -> bytes:
@@ -122,23 +121,22 @@ def _without_images(request: Request) -> Request:
         return replace(message, content=[note if isinstance(b, ImageBlock) else b for b in message.content])
 
     *earlier, last = request.messages
-    return replace(
-        request, messages=[*map(unseen, earlier), last if isinstance(last, UserMessage) else unseen(last)]
-    )
+    last = last if isinstance(last, UserMessage) else unseen(last)
+    return replace(request, messages=[*map(unseen, earlier), last])
 
 
-def merged(body: Json, params: Json) -> Json:
-    """The user's parameters over ours: objects merge, and null takes a key out."""
+def with_params(body: Json, endpoint: Endpoint, request: Request) -> Json:
+    """The user's parameters over ours, and those of this run over those of the provider's entry."""
+    return _merged(_merged(body, endpoint.params), request.tuning.params)
+
+
+def _merged(body: Json, params: Json) -> Json:
+    """Objects merge, and null takes a key out."""
     body = dict(body)
     for key, value in params.items():
         if value is None:
             body.pop(key, None)
         else:
             both = isinstance(value, dict) and isinstance(body.get(key), dict)
-            body[key] = merged(body[key], value) if both else value
+            body[key] = _merged(body[key], value) if both else value
     return body
-
-
-def public_url(url: str) -> str:
-    """Without the user and password."""
-    return re.sub(r"^(\w+://)[^/]*@", r"\1", url) if "@" in url else url

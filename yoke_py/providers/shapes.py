@@ -1,15 +1,26 @@
 """The pieces of a request that several protocols have in common."""
 
 import re
+from collections.abc import Callable, Sequence
+
+import msgspec
 
 from yoke_py.provider.request import Request, Thinking
 from yoke_py.providers.endpoint import Endpoint
-from yoke_py.stream.messages import ImageBlock, Json
+from yoke_py.stream.messages import (
+    AssistantMessage,
+    Block,
+    ImageBlock,
+    Json,
+    Said,
+    TextBlock,
+    ThinkingBlock,
+    ToolCall,
+)
 
 UNSIGNED = "skip_thought_signature_validator"
 """What Gemini takes in place of its signature, on a call that it did not make."""
 IMAGE_FOLLOWS = "The image follows."
-IMAGES_OF_RESULTS = "The images from those results:"
 NEVER_THINK = ("gpt-3", "gpt-4", "chatgpt-")
 _LADDER = ("none", "minimal", "low", "medium", "high")
 _EFFORTS = (
@@ -53,8 +64,41 @@ def function_tools(request: Request) -> list[Json]:
     return [{"type": "function", "function": function} for function in declarations(request)]
 
 
-def data_url(image: ImageBlock) -> str:
-    return f"data:{image.mime_type};base64,{image.data}"
+def images_in(message: Said) -> list[ImageBlock]:
+    return [block for block in message.content if isinstance(block, ImageBlock)]
+
+
+def introduced(images: Sequence[ImageBlock]) -> list[Block]:
+    """For a protocol whose results hold text only, so that their images follow in a user message."""
+    return [TextBlock("The images from those results:"), *images] if images else []
+
+
+def thought_in(reply: AssistantMessage) -> str:
+    return "".join(block.thinking for block in reply.content if isinstance(block, ThinkingBlock))
+
+
+def arguments_text(call: ToolCall) -> str:
+    return msgspec.json.encode(call.arguments).decode()
+
+
+def text_or_parts(blocks: list[Block], text_type: str, image: Callable[[str], Json]) -> str | list[Json]:
+    """Content as OpenAI's protocols take it. `image` makes a part of a data URL."""
+    texts = [block.text for block in blocks if isinstance(block, TextBlock)]
+    if len(texts) == len(blocks):
+        return "\n\n".join(texts)
+    return [
+        image(f"data:{block.mime_type};base64,{block.data}")
+        if isinstance(block, ImageBlock)
+        else {"type": text_type, "text": block.text}
+        for block in blocks
+        if isinstance(block, TextBlock | ImageBlock)
+    ]
+
+
+def version_in(model: str, pattern: str) -> tuple[int, int]:
+    """The major and minor number that the pattern's groups find. An unknown model counts as the newest."""
+    found = re.search(pattern, model)
+    return (int(found[1]), int(found[2] or 0)) if found else (99, 0)
 
 
 def given(fields: Json) -> Json:

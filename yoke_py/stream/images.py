@@ -4,6 +4,7 @@ from binascii import b2a_base64
 
 from yoke_py.stream.messages import ImageBlock
 
+IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 MAX_IMAGE = 5 * 2**20 * 3 // 4
 """Anthropic takes 5 MiB of base64 an image, and a session must continue on any model."""
 

@@ -1,5 +1,6 @@
 """Observation lines: what happens during a turn. None of them is context for the next run."""
 
+from collections.abc import Callable
 from typing import Literal, Protocol
 
 from msgspec import Struct
@@ -163,6 +164,7 @@ Observation = (
     | RequestLine
 )
 Line = Message | Observation
+Warn = Callable[[WarningLine], None]
 
 
 class Emit(Protocol):

@@ -98,7 +98,7 @@ def context_of(lines: Iterable[Line | Torn]) -> Context:
             runs.add(line)
         elif isinstance(line, Torn):
             context.torn_tail = line.tail
-            context.warnings.append(WarningLine("torn_line", f"line {line.number} is torn, and was dropped"))
+            context.warnings.append(line.warning)
         elif line.agent:
             continue
         elif isinstance(line, AgentStart):

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from yoke_py.errors import InputError
 from yoke_py.stream.messages import Message, well_formed
+from yoke_py.stream.observations import WarningLine
 
 MAX_DEPTH = 200
 MAX_INNER_DEPTH = 180
@@ -36,6 +37,10 @@ class Torn(Struct, frozen=True):
 
     number: int
     tail: int
+
+    @property
+    def warning(self) -> WarningLine:
+        return WarningLine("torn_line", f"line {self.number} is torn, and was dropped")
 
 
 class Broken(InputError):

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 
 from yoke_py.provider.request import Identity
 from yoke_py.provider.state import joined, resume_token
+from yoke_py.stream.images import IMAGE_TYPES
 from yoke_py.stream.messages import (
     AssistantMessage,
     Block,
@@ -36,7 +37,6 @@ UNKNOWN_OUTCOME = "This call was interrupted, and its outcome is unknown."
 YOKE_PROVIDERS = {"google": "gemini", "local": "ollama"}
 _GO_ON = "Continue."
 _YOKE_SIGNATURE = "__thought_signature"
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 Step = tuple[AssistantMessage | None, list[Said]]
 
@@ -196,7 +196,7 @@ def _visible(content: list[Block]) -> list[Block]:
         if isinstance(block, TextBlock):
             visible += [] if _blank(block.text) else [block]
         elif isinstance(block, ImageBlock):
-            usable = block.data and block.mime_type in _IMAGE_TYPES
+            usable = block.data and block.mime_type in IMAGE_TYPES
             visible.append(
                 block if usable else TextBlock(f"[an image that cannot be shown: {block.mime_type}]")
             )

@@ -67,8 +67,9 @@ class ServerProcess:
     async def last_words(self) -> str:
         """How it ended, if it has, and the end of its stderr."""
         ended = await self._ends_soon(0.3) and not self._exited.cancelled()
-        # A first line that is cut could hold the tail of a secret, which no redaction would know.
-        lines = self._stderr.decode(errors="replace").splitlines()[len(self._stderr) == _STDERR_KEPT :]
+        lines = self._stderr.decode(errors="replace").splitlines()
+        if len(self._stderr) == _STDERR_KEPT:
+            del lines[0]  # It is cut, and could hold the tail of a secret that no redaction would know.
         said = " | ".join([line.strip() for line in lines if line.strip()][-2:])
         code = f"; it exited with code {self._exited.result()}" if ended else ""
         return self._overflow + code + (f"; its stderr ends: {said}" if said else "")

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from importlib.util import find_spec
 
@@ -13,16 +13,12 @@ from yoke_py.guard.gate import Guard
 from yoke_py.guard.policy import Policy
 from yoke_py.guard.sandbox.children import Children
 from yoke_py.guard.sandbox.environment import child_environment
-from yoke_py.stream.observations import WarningLine
+from yoke_py.stream.observations import Warn, WarningLine
 from yoke_py.tool.function import Tool
 
 
 async def start_servers(
-    files: Sequence[str],
-    guard: Guard,
-    stack: AsyncExitStack,
-    timeout: float | None,
-    warn: Callable[[WarningLine], None],
+    files: Sequence[str], guard: Guard, stack: AsyncExitStack, timeout: float | None, warn: Warn
 ) -> list[Tool]:
     """`timeout` cuts each server's own time to start. Raises UsageError."""
     if not (servers := read_servers(files, os.environ)):

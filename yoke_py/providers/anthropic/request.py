@@ -90,9 +90,8 @@ def _user(message: Said) -> list[Json]:
     if not isinstance(message, ToolResultMessage):
         return content
     result = {"type": "tool_result", "tool_use_id": message.tool_call_id, "content": content}
-    flagged = message.is_error and all(
-        block["type"] == "text" for block in content
-    )  # An error holds no image.
+    # The API takes no image in an error.
+    flagged = message.is_error and all(block["type"] == "text" for block in content)
     return [result | {"is_error": True} if flagged else result]
 
 

@@ -4,16 +4,15 @@ import re
 
 from yoke_py.errors import ProviderError
 from yoke_py.provider.request import Thinking
+from yoke_py.providers.shapes import version_in
 from yoke_py.stream.messages import Json
 
-NEWEST = (99, 0)
 ADAPTIVE_SINCE = (4, 6)
 BUDGETS = {"minimal": 1024, "low": 4096, "medium": 12288, "high": 24576}
 
 
 def generation(model: str) -> tuple[int, int]:
-    found = re.search(r"claude-(?:[a-z]+-)?(\d{1,2})(?!\d)(?:[-.](\d{1,2})(?!\d))?", model)
-    return (int(found[1]), int(found[2] or 0)) if found else NEWEST
+    return version_in(model, r"claude-(?:[a-z]+-)?(\d{1,2})(?!\d)(?:[-.](\d{1,2})(?!\d))?")
 
 
 def longest_reply(model: str) -> int:

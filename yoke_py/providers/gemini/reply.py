@@ -6,9 +6,9 @@ from msgspec import Struct
 from yoke_py.errors import MalformedCall, StateRejected, Unavailable, YokerError
 from yoke_py.provider.draft import Draft, Finish
 from yoke_py.providers.endpoint import Endpoint
-from yoke_py.providers.events import DONE, decode, failure, json_text
+from yoke_py.providers.events import DONE, decode, failure, json_text, usage_of
 from yoke_py.providers.gemini.request import SERVER_PARTS, SIGNATURE
-from yoke_py.stream.messages import Json, Usage
+from yoke_py.stream.messages import Json
 from yoke_py.stream.observations import DeltaKind
 
 _FINISHES: dict[str, Finish] = {"STOP": "stop", "MAX_TOKENS": "length", "CONTINUATION": "pause"}
@@ -154,6 +154,5 @@ class Reader:
         if counts.prompt_token_count or counts.candidates_token_count:
             self._counts = counts
             cached, thoughts = counts.cached_content_token_count or 0, counts.thoughts_token_count or 0
-            fresh = max(0, (counts.prompt_token_count or 0) - cached)
             output = (counts.candidates_token_count or 0) + thoughts
-            self._draft.usage = Usage.of(fresh, output, cached, 0, thoughts or None)
+            self._draft.usage = usage_of(counts.prompt_token_count or 0, output, cached, thinking=thoughts)

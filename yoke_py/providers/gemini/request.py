@@ -1,10 +1,18 @@
-import re
 from urllib.parse import quote
 
 from yoke_py.provider.request import Request, Thinking
 from yoke_py.provider.state import laid_out, resume_token
 from yoke_py.providers.endpoint import Call, Endpoint
-from yoke_py.providers.shapes import IMAGE_FOLLOWS, IMAGES_OF_RESULTS, UNSIGNED, declarations, given, root_url
+from yoke_py.providers.shapes import (
+    IMAGE_FOLLOWS,
+    UNSIGNED,
+    declarations,
+    given,
+    images_in,
+    introduced,
+    root_url,
+    version_in,
+)
 from yoke_py.stream.messages import (
     AssistantMessage,
     Block,
@@ -20,7 +28,6 @@ from yoke_py.stream.messages import (
 SIGNATURE = "thoughtSignature"
 SERVER_PARTS = ("toolCall", "toolResponse", "executableCode", "codeExecutionResult")
 BUDGETS = {"off": 0, "minimal": 512, "low": 2048, "medium": 8192, "high": 24576}
-NEWEST = (99, 0)
 
 
 def call(endpoint: Endpoint, request: Request) -> Call:
@@ -32,11 +39,12 @@ def call(endpoint: Endpoint, request: Request) -> Call:
         "maxOutputTokens": tuning.max_tokens,
         "thinkingConfig": _thinking(endpoint.model, tuning.thinking),
     }
-    tools: list[Json] = [{"functionDeclarations": declarations(request, "parametersJsonSchema")}]
+    functions = declarations(request, "parametersJsonSchema")
+    tools: list[Json] = [{"functionDeclarations": functions}] if functions else []
     both = request.web_search and bool(request.tools)
     body = {
         "generationConfig": given(config),
-        "tools": tools * bool(request.tools) + [{"googleSearch": {}}] * request.web_search,
+        "tools": tools + [{"googleSearch": {}}] * request.web_search,
         "toolConfig": {"includeServerSideToolInvocations": True} if both else None,
         "systemInstruction": request.system.strip() and {"parts": [{"text": request.system}]},
         "contents": _contents(said[:-1] if token else said, generation(endpoint.model) >= (3, 0)),
@@ -48,8 +56,7 @@ def call(endpoint: Endpoint, request: Request) -> Call:
 
 
 def generation(model: str) -> tuple[int, int]:
-    found = re.search(r"gemini-(\d{1,2})(?:\.(\d{1,2}))?", model)
-    return (int(found[1]), int(found[2] or 0)) if found else NEWEST
+    return version_in(model, r"gemini-(\d{1,2})(?:\.(\d{1,2}))?")
 
 
 def _thinking(model: str, level: Thinking) -> Json:
@@ -66,7 +73,7 @@ def _thinking(model: str, level: Thinking) -> Json:
 def _contents(said: list[Said], needs_signature: bool) -> list[Json]:
     contents: list[Json] = []
     results: list[Json] = []
-    images: list[Block] = []
+    images: list[ImageBlock] = []
 
     def add(role: str, parts: list[Json]) -> None:
         if parts:
@@ -75,10 +82,10 @@ def _contents(said: list[Said], needs_signature: bool) -> list[Json]:
     for message in [*said, None]:
         if isinstance(message, ToolResultMessage):
             results.append(_result(message))
-            images += [block for block in message.content if isinstance(block, ImageBlock)]
+            images += images_in(message)
             continue
         add("user", results)
-        shown: list[Block] = [TextBlock(IMAGES_OF_RESULTS), *images] if images else []
+        shown = introduced(images)
         results, images = [], []
         if isinstance(message, AssistantMessage):
             add("user", [_part(block) for block in shown])

@@ -5,9 +5,8 @@ from msgspec import Struct
 
 from yoke_py.provider.draft import Draft, Finish
 from yoke_py.providers.endpoint import Endpoint
-from yoke_py.providers.events import decode, failure, json_text
+from yoke_py.providers.events import decode, failure, json_text, usage_of
 from yoke_py.providers.think_tags import ThinkTags
-from yoke_py.stream.messages import Usage
 
 _FINISHES: dict[str, Finish] = {"stop": "stop", "tool_calls": "stop", "length": "length"}
 
@@ -65,9 +64,7 @@ class Reader:
         if event.done:
             self.done, draft.served_model, draft.raw_finish = True, event.model, event.done_reason
             cached = event.prompt_eval_cached_count or 0
-            draft.usage = Usage.of(
-                max(0, (event.prompt_eval_count or 0) - cached), event.eval_count or 0, cached
-            )
+            draft.usage = usage_of(event.prompt_eval_count or 0, event.eval_count or 0, cached)
 
     def end(self) -> None:
         self._text.end()

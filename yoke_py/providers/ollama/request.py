@@ -2,14 +2,12 @@ import msgspec
 
 from yoke_py.provider.request import Request, Thinking
 from yoke_py.providers.endpoint import Call, Endpoint
-from yoke_py.providers.shapes import bearer, function_tools, given, ollama_url
+from yoke_py.providers.shapes import bearer, function_tools, given, images_in, ollama_url, thought_in
 from yoke_py.stream.messages import (
     AssistantMessage,
-    ImageBlock,
     Json,
     Said,
     TextBlock,
-    ThinkingBlock,
     ToolResultMessage,
 )
 
@@ -53,13 +51,11 @@ def _window(messages: list[Json], tools: list[Json], max_tokens: int) -> int:
 
 def _message(message: Said) -> Json:
     if isinstance(message, AssistantMessage):
-        thinking = "".join(block.thinking for block in message.content if isinstance(block, ThinkingBlock))
         calls = [{"id": c.id, "function": {"name": c.name, "arguments": c.arguments}} for c in message.calls]
-        return {"role": "assistant", "content": message.text} | given(
-            {"thinking": thinking, "tool_calls": calls}
-        )
+        beside = given({"thinking": thought_in(message), "tool_calls": calls})
+        return {"role": "assistant", "content": message.text} | beside
     text = "\n\n".join(block.text for block in message.content if isinstance(block, TextBlock))
-    images = given({"images": [block.data for block in message.content if isinstance(block, ImageBlock)]})
+    images = given({"images": [image.data for image in images_in(message)]})
     if isinstance(message, ToolResultMessage):
         answers = {"tool_name": message.tool_name, "tool_call_id": message.tool_call_id}
         return {"role": "tool", "content": text} | answers | images

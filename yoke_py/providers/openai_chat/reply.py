@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from yoke_py.provider.draft import Draft, Finish, Part
 from yoke_py.providers.endpoint import Endpoint
-from yoke_py.providers.events import DONE, decode, failure, json_text
+from yoke_py.providers.events import DONE, decode, failure, json_text, usage_of
 from yoke_py.providers.think_tags import ThinkTags
 from yoke_py.stream.messages import Json, Usage
 
@@ -179,9 +179,8 @@ class Reader:
         last = self._details[-1] if self._details else {}
         same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
         if last and same and "data" not in detail and not last.get("signature"):
-            last |= {name: value for name, value in detail.items() if value} | {
-                key: str(last.get(key) or "") + piece
-            }
+            grown = str(last.get(key) or "") + piece
+            last |= {name: value for name, value in detail.items() if value} | {key: grown}
         else:
             self._details.append(detail)
 
@@ -230,7 +229,7 @@ class Reader:
             output, thinking = output + apart, apart
         elif not self._endpoint.vendor.output_has_thinking:
             output += thinking
-        return Usage.of(max(0, prompt - read - written), output, read, written, thinking or None)
+        return usage_of(prompt, output, read, written, thinking)
 
     def _fail(self, error: Any) -> None:
         self._text.end()

@@ -1,25 +1,24 @@
-import msgspec
-
 from yoke_py.provider.request import Request, Thinking
 from yoke_py.providers.endpoint import Call, Endpoint
 from yoke_py.providers.shapes import (
     IMAGE_FOLLOWS,
-    IMAGES_OF_RESULTS,
     UNSIGNED,
+    arguments_text,
     bearer,
-    data_url,
     effort,
     function_tools,
     given,
+    images_in,
+    introduced,
     openai_url,
+    text_or_parts,
+    thought_in,
 )
 from yoke_py.stream.messages import (
     AssistantMessage,
     Block,
     ImageBlock,
     Json,
-    TextBlock,
-    ThinkingBlock,
     ToolCall,
     ToolResultMessage,
 )
@@ -61,18 +60,18 @@ def _thinking(endpoint: Endpoint, level: Thinking) -> Json:
 
 def _messages(endpoint: Endpoint, request: Request) -> list[Json]:
     messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
-    images: list[Block] = []  # A tool message holds text only, so these follow the step's last result.
+    images: list[ImageBlock] = []
 
     def user(content: list[Block]) -> None:
         if messages and messages[-1]["role"] == "tool" and not endpoint.vendor.user_after_tool:
             messages.append({"role": "assistant", "content": "I have the results."})
-        shown: list[Block] = [TextBlock(IMAGES_OF_RESULTS), *images] if images else []
-        messages.append({"role": "user", "content": _content(shown + content)})
+        parts = text_or_parts(introduced(images) + content, "text", _image)
+        messages.append({"role": "user", "content": parts})
         images.clear()
 
     for message in request.messages:
         if isinstance(message, ToolResultMessage):
-            images += [block for block in message.content if isinstance(block, ImageBlock)]
+            images += images_in(message)
             text = message.text or IMAGE_FOLLOWS
             messages.append({"role": "tool", "tool_call_id": message.tool_call_id, "content": text})
         elif isinstance(message, AssistantMessage):
@@ -86,17 +85,8 @@ def _messages(endpoint: Endpoint, request: Request) -> list[Json]:
     return messages
 
 
-def _content(blocks: list[Block]) -> str | list[Json]:
-    texts = [block.text for block in blocks if isinstance(block, TextBlock)]
-    if len(texts) == len(blocks):
-        return "\n\n".join(texts)
-    return [
-        {"type": "image_url", "image_url": {"url": data_url(block)}}
-        if isinstance(block, ImageBlock)
-        else {"type": "text", "text": block.text}
-        for block in blocks
-        if isinstance(block, TextBlock | ImageBlock)
-    ]
+def _image(url: str) -> Json:
+    return {"type": "image_url", "image_url": {"url": url}}
 
 
 def _assistant(endpoint: Endpoint, reply: AssistantMessage) -> Json:
@@ -111,7 +101,7 @@ def _assistant(endpoint: Endpoint, reply: AssistantMessage) -> Json:
         extras = {0: {"google": {"thought_signature": UNSIGNED}}}
     if calls := reply.calls:
         message["tool_calls"] = [_call(each, extras.get(index)) for index, each in enumerate(calls)]
-    thought = "".join(block.thinking for block in reply.content if isinstance(block, ThinkingBlock))
+    thought = thought_in(reply)
     if vendor.reasoning_back == "always":
         message["reasoning_content"] = thought or " "
     elif vendor.reasoning_back == "own" and thought and {"field": "reasoning_content"} in state:
@@ -125,5 +115,5 @@ def _assistant(endpoint: Endpoint, reply: AssistantMessage) -> Json:
 
 
 def _call(call: ToolCall, extra_content: object) -> Json:
-    function = {"name": call.name, "arguments": msgspec.json.encode(call.arguments).decode()}
+    function = {"name": call.name, "arguments": arguments_text(call)}
     return given({"id": call.id, "type": "function", "function": function, "extra_content": extra_content})

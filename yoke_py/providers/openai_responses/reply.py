@@ -5,10 +5,10 @@ from msgspec import Struct
 
 from yoke_py.provider.draft import Draft, Part
 from yoke_py.providers.endpoint import Endpoint
-from yoke_py.providers.events import DONE, decode, failure, json_text, shaped
+from yoke_py.providers.events import DONE, decode, failure, json_text, shaped, usage_of
 from yoke_py.providers.shapes import given
 from yoke_py.providers.think_tags import ThinkTags
-from yoke_py.stream.messages import Json, Usage
+from yoke_py.stream.messages import Json
 
 _THOUGHTS = ("reasoning_summary_text.delta", "reasoning_text.delta", "reasoning.delta")
 _ENDINGS = ("completed", "incomplete", "failed", "done")
@@ -197,10 +197,8 @@ class Reader:
         cache, thinking = counts.input_tokens_details or Details(), counts.output_tokens_details or Details()
         read = cache.cached_tokens or cache.cache_read_input_tokens or 0
         written = cache.cache_write_tokens or cache.cache_creation_input_tokens or 0
-        fresh = max(0, (counts.input_tokens or 0) - read - written)
-        draft.usage = Usage.of(
-            fresh, counts.output_tokens or 0, read, written, thinking.reasoning_tokens or None
-        )
+        prompt, output = counts.input_tokens or 0, counts.output_tokens or 0
+        draft.usage = usage_of(prompt, output, read, written, thinking.reasoning_tokens)
         draft.served_model = response.model
         if response.error or status == "failed":
             raise failure(self._endpoint, response.error)

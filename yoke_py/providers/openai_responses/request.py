@@ -1,14 +1,20 @@
 from itertools import dropwhile
 
-import msgspec
-
 from yoke_py.provider.request import Request
 from yoke_py.provider.state import Laid, laid_out
 from yoke_py.providers.endpoint import Call, Endpoint
-from yoke_py.providers.shapes import NEVER_THINK, bearer, data_url, declarations, effort, given, openai_url
+from yoke_py.providers.shapes import (
+    NEVER_THINK,
+    arguments_text,
+    bearer,
+    declarations,
+    effort,
+    given,
+    openai_url,
+    text_or_parts,
+)
 from yoke_py.stream.messages import (
     AssistantMessage,
-    ImageBlock,
     Json,
     Said,
     TextBlock,
@@ -23,15 +29,16 @@ def call(endpoint: Endpoint, request: Request) -> Call:
     plain = endpoint.vendor.plain_responses
     level = effort(endpoint, tuning.thinking)
     summary = "auto" if level and tuning.thinking != "off" and not plain else None
+    maker = f"{endpoint.vendor.name}/" if plain and "/" not in endpoint.model else ""
+    reasons = not (plain or endpoint.model.startswith(NEVER_THINK))
     items = _input(request.messages)
     # Strict is the default here, and it would make every optional parameter required.
     tools = [{"type": "function", **function, "strict": False} for function in declarations(request)]
     body = {
-        "model": f"{endpoint.vendor.name}/" * (plain and "/" not in endpoint.model) + endpoint.model,
+        "model": maker + endpoint.model,
         "stream": True,
         "store": False,
-        "include": ["reasoning.encrypted_content"]
-        * (not plain and not endpoint.model.startswith(NEVER_THINK)),
+        "include": ["reasoning.encrypted_content"] if reasons else None,
         "reasoning": given({"effort": level, "summary": summary}),
         "temperature": tuning.temperature,
         "max_output_tokens": tuning.max_tokens,
@@ -67,16 +74,11 @@ def _input(said: list[Said]) -> list[Json]:
 
 
 def _content(message: Said) -> str | list[Json]:
-    texts = [block.text for block in message.content if isinstance(block, TextBlock)]
-    if len(texts) == len(message.content):
-        return "\n\n".join(texts)
-    return [
-        {"type": "input_image", "image_url": data_url(block), "detail": "auto"}
-        if isinstance(block, ImageBlock)
-        else {"type": "input_text", "text": block.text}
-        for block in message.content
-        if isinstance(block, TextBlock | ImageBlock)
-    ]
+    return text_or_parts(message.content, "input_text", _image)
+
+
+def _image(url: str) -> Json:
+    return {"type": "input_image", "image_url": url, "detail": "auto"}
 
 
 def _assistant(reply: AssistantMessage, used_ids: set[str]) -> list[Json]:
@@ -111,8 +113,7 @@ def _items(laid: Laid) -> list[Json]:
         if isinstance(block, ThinkingBlock):
             thoughts.append(block.thinking)
         elif isinstance(block, ToolCall):
-            arguments = msgspec.json.encode(block.arguments).decode()
-            function = {"call_id": block.id, "name": block.name, "arguments": arguments}
+            function = {"call_id": block.id, "name": block.name, "arguments": arguments_text(block)}
             kept = {key: extra[key] for key in ("id", "thought_signature") if isinstance(extra.get(key), str)}
             items.append({"type": "function_call"} | function | kept)
         elif isinstance(block, TextBlock):
