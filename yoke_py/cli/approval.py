@@ -3,11 +3,9 @@
 import asyncio
 import os
 
-import msgspec
-
 from yoke_py.stream.messages import ToolCall
 from yoke_py.stream.writer import write_all
-from yoke_py.ui.text import printable
+from yoke_py.ui.text import argument_text, printable
 
 
 def has_terminal() -> bool:
@@ -21,26 +19,18 @@ def has_terminal() -> bool:
         os.close(fd)
 
 
-def described(call: ToolCall) -> str:
-    """All of the call: what is cut from the question is approved unseen."""
-    lines = [
-        f"  {name}: {value if isinstance(value, str) else msgspec.json.encode(value).decode()}"
-        for name, value in call.arguments.items()
-    ]
-    return printable("\n".join([call.name, *(line.replace("\n", "\n    ") for line in lines)]))
-
-
 async def ask(call: ToolCall) -> bool:
     import select
     import termios
 
+    lines = [call.name, *(argument_text(name, value) for name, value in call.arguments.items())]
+    described = printable("\n".join(lines))
     fd = os.open("/dev/tty", os.O_RDWR)
     try:
         termios.tcflush(fd, termios.TCIFLUSH)  # What was typed before the question is no answer to it.
-        write_all(fd, f"\n{described(call)}\nRun it? [y/N] ".encode())
-        while not select.select([fd], [], [], 0)[
-            0
-        ]:  # kqueue, and so asyncio on macOS, cannot watch /dev/tty.
+        write_all(fd, f"\n{described}\nRun it? [y/N] ".encode())
+        # kqueue, and so asyncio on macOS, cannot watch /dev/tty.
+        while not select.select([fd], [], [], 0)[0]:
             await asyncio.sleep(0.05)
         return os.read(fd, 4096).strip().lower() in (b"y", b"yes")
     finally:

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from yoke_py.agent.runner import open_runner
-from yoke_py.cli.approval import described
 from yoke_py.cli.console import log_to_stderr, notices
 from yoke_py.cli.options import ONE_RUN, Command, settings_from
 from yoke_py.cli.signals import Stopper
@@ -43,4 +42,4 @@ async def _chat(settings: Settings, first: str) -> None:
     async with open_runner(settings, notice=cache(notices(settings.quiet))) as runner:
         if settings.verbose:
             log_to_stderr(runner.bench.guard.redact)
-        await converse(runner, first, described)
+        await converse(runner, first)

@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 
 from yoke_py.errors import Aborted, InputError
@@ -51,21 +51,26 @@ def read_stdin(notice: Callable[[str], None]) -> bytes:
     """All of it, however slowly it comes. A terminal is never read."""
     if sys.stdin is None or os.isatty(0):
         return b""
-    status = os.fstat(0)
-    if stat.S_ISDIR(status.st_mode):
+    if stat.S_ISDIR(os.fstat(0).st_mode):
         raise InputError("stdin is a directory")
     import select
 
-    chunks: list[bytes] = []
-    size = 0
     if not select.select([0], [], [], PATIENCE)[0]:
         notice("waiting for stdin; if there is none, use --input none")
-    while max(size, status.st_size) <= MAX_INPUT:
-        select.select([0], [], [])
-        if not (chunk := os.read(0, max(2**20, status.st_size - size))):
-            return b"".join(chunks)
-        chunks.append(chunk)
-        size += len(chunk)
+    return b"".join(chunks_of(0))
+
+
+def chunks_of(fd: int) -> Iterator[bytes]:
+    """Input as it comes, up to the limit. A file comes in one piece."""
+    import select
+
+    total, size = 0, os.fstat(fd).st_size
+    while max(total, size) <= MAX_INPUT:
+        select.select([fd], [], [])
+        if not (chunk := os.read(fd, max(2**20, size - total))):
+            return
+        total += len(chunk)
+        yield chunk
     raise InputError(f"the input is over {MAX_INPUT >> 20} MiB")
 
 

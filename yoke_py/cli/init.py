@@ -8,6 +8,8 @@ from yoke_py.errors import Aborted
 from yoke_py.settings import places
 from yoke_py.settings.layers import resolve
 
+UNSAVED = "stopped; nothing was saved"
+
 
 @click.command("init", cls=Command)
 def command() -> None:
@@ -22,5 +24,8 @@ def command() -> None:
     settings = resolve({"no_project": True})
     try:
         Stopper().run(lambda: set_up(settings))
-    except (EOFError, Aborted) as error:
-        raise Aborted("stopped; nothing was saved", signal=getattr(error, "exit_code", 130) - 128) from None
+    except EOFError:
+        raise Aborted(UNSAVED) from None
+    except Aborted as error:
+        error.args = (UNSAVED,)
+        raise

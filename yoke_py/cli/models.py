@@ -35,14 +35,14 @@ def command(filter: str, pull: str | None, **options: Any) -> int:
 async def show_models(settings: Settings, word: str, fd: int) -> int:
     transport, redact = Transport(), guard_for(settings).redact
     only = named_vendor(settings) if settings.is_flag("provider") or settings.is_flag("base_url") else None
-    if not only and (name := split(f"{word.lower().rstrip('/')}/", settings))[0] and not name[1]:
-        only, word = vendor_named(name[0], settings), ""
+    provider, rest = split(word.lower().rstrip("/") + "/", settings)
+    if not only and provider and not rest:
+        only, word = vendor_named(provider, settings), ""
     try:
-        listing = (
-            Listing(await offered(only, settings, transport), [])
-            if only
-            else await available(settings, transport)
-        )
+        if only:
+            listing = Listing(await offered(only, settings, transport), [])
+        else:
+            listing = await available(settings, transport)
     except YokerError as error:
         error.args = (redact(str(error)),)
         raise

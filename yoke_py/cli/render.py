@@ -1,25 +1,25 @@
 """`yoker render`."""
 
 import os
-import select
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
-from yoke_py.cli.console import claim_stdout
+from yoke_py.cli.console import chunks_of, claim_stdout
 from yoke_py.cli.options import Command, settings_from
 from yoke_py.cli.signals import Stopper
 from yoke_py.errors import InputError, UsageError
 from yoke_py.settings import places
-from yoke_py.stream.observations import Line, WarningLine
-from yoke_py.stream.reader import MAX_INPUT, read_lines
+from yoke_py.stream.observations import Line
+from yoke_py.stream.reader import read_lines
 from yoke_py.stream.values import Broken, Torn
 from yoke_py.stream.writer import write_all
 from yoke_py.ui.replay import Unrepeated, without_retried
 
-CHUNK = 2**16
+CHEAP_TO_RETRY = 2**16
+"""Past this many bytes, an unfinished value is read again only once it has doubled."""
 EXAMPLES = """\b
 Examples:
   yoker "explain this repository" | tee s.jsonl | yoker render
@@ -74,9 +74,9 @@ def _batches(paths: Sequence[str]) -> Iterator[list[Line]]:
 def _arriving(fd: int) -> Iterator[list[Line]]:
     """Whole lines, as soon as they are there. A value laid out over several lines waits for its end."""
     pending, number, tried = bytearray(), 1, 0
-    for chunk in _chunks(fd):
+    for chunk in chunks_of(fd):
         pending += chunk
-        if b"\n" not in chunk or CHUNK < len(pending) < 2 * tried:
+        if b"\n" not in chunk or CHEAP_TO_RETRY < len(pending) < 2 * tried:
             continue
         whole = bytes(pending[: pending.rindex(b"\n") + 1])
         try:
@@ -101,19 +101,5 @@ def _arriving(fd: int) -> Iterator[list[Line]]:
     yield rest
 
 
-def _chunks(fd: int) -> Iterator[bytes]:
-    """A file comes in one piece."""
-    total, size = 0, os.fstat(fd).st_size
-    while max(total, size) <= MAX_INPUT:
-        select.select([fd], [], [])
-        if not (chunk := os.read(fd, max(CHUNK, size - total))):
-            return
-        total += len(chunk)
-        yield chunk
-    raise InputError(f"the input is over {MAX_INPUT >> 20} MiB")
-
-
 def _shown(line: Line | Torn) -> Line:
-    if isinstance(line, Torn):
-        return WarningLine("torn_line", f"line {line.number} is torn, and was dropped")
-    return line
+    return line.warning if isinstance(line, Torn) else line

@@ -12,7 +12,7 @@ from yoke_py.cli.signals import Stopper
 from yoke_py.settings.layers import with_options
 from yoke_py.settings.options import GROUPS, Settings
 from yoke_py.stream.writer import encode_values, write_all
-from yoke_py.ui.editor import Send, serve
+from yoke_py.ui.editor_protocol import Send, serve
 
 
 @click.command("stdio", cls=Command, settings=GROUPS, without=(*ONE_RUN, "file", "ask"))

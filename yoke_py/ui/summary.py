@@ -5,12 +5,11 @@ Each is plain text from a model or a tool, which the face must still escape.
 
 from collections.abc import Iterable, Sequence
 
-import msgspec
-
 from yoke_py.agent.pricing import price
 from yoke_py.settings.options import Settings
-from yoke_py.stream.messages import Json, Said, Usage
+from yoke_py.stream.messages import Block, Json, Said, TextBlock, Usage
 from yoke_py.stream.spending import Spent, spending
+from yoke_py.ui.text import as_text
 
 WIDTH = 200
 _SUBJECTS = ("command", "operation", "args", "pattern", "query", "url", "path", "key", "name", "prompt")
@@ -22,6 +21,10 @@ def call_summary(name: str, args: Json) -> str:
     subjects = [_words(args[key]) for key in _SUBJECTS if args.get(key)]
     pairs = (f"{key}={_words(value)}" for key, value in args.items())
     return one_line(" ".join([name, *(subjects or pairs)]))
+
+
+def result_text(content: Iterable[Block]) -> str:
+    return "\n".join(block.text for block in content if isinstance(block, TextBlock))
 
 
 def result_summary(text: str, is_error: bool) -> str:
@@ -38,7 +41,7 @@ def result_summary(text: str, is_error: bool) -> str:
 def footer(said: Sequence[Said], settings: Settings, duration_ms: int | None = None) -> str:
     """The models, tokens, cost and time of these messages. Slow the first time that a price is looked up."""
     calls = [call for call in spending(said) if call.model]
-    models = dict.fromkeys(f"{call.provider}/{call.model}".removeprefix("/") for call in calls)
+    models = dict.fromkeys(model_name(call.provider, call.model) for call in calls)
     usage = sum((call.usage for call in calls), Usage.of())
     parts = [", ".join(models), _tokens(usage), _cost(calls, settings)]
     return " · ".join(filter(None, [*parts, "" if duration_ms is None else duration(duration_ms)]))
@@ -55,6 +58,11 @@ def sources(said: Iterable[Said]) -> dict[str, str]:
             if isinstance(url := source.get("url", source.get("uri")), str):
                 found[url] = found.get(url) or one_line(str(source.get("title") or ""))
     return found
+
+
+def model_name(provider: str, model: str) -> str:
+    """As `-m` takes it. A foreign session may name no provider."""
+    return f"{provider}/{model}" if provider else model
 
 
 def model_facts(model: Json) -> str:
@@ -82,14 +90,14 @@ def _objects(value: object) -> list[Json]:
 def _words(value: object) -> str:
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return " ".join(value)
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    return as_text(value)
 
 
 def _tokens(usage: Usage) -> str:
+    if not usage.total_tokens:
+        return ""
     cached = f" ({usage.cache_read:,} cached)" if usage.cache_read else ""
-    return f"{usage.total_tokens - usage.output:,} in{cached}, {usage.output:,} out" * bool(
-        usage.total_tokens
-    )
+    return f"{usage.total_tokens - usage.output:,} in{cached}, {usage.output:,} out"
 
 
 def _cost(calls: Sequence[Spent], settings: Settings) -> str:

@@ -54,14 +54,8 @@ def _flag(option: click.Option) -> Flag:
     else:
         files = isinstance(option.type, click.Path | click.File) or option.metavar in ("FILE", "DIR", "PATH")
     names = [name for name in (*option.opts, *option.secondary_opts) if "_" not in name]
-    return Flag(
-        names,
-        _short(option.help or ""),
-        takes_value,
-        _words(option),
-        files,
-        bool(declared and declared[1].commas),
-    )
+    commas = bool(declared and declared[1].commas)
+    return Flag(names, _short(option.help or ""), takes_value, _words(option), files, commas)
 
 
 def _words(parameter: click.Parameter) -> tuple[str, ...]:

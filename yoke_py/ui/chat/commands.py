@@ -13,7 +13,7 @@ from yoke_py.agent.extras import load_extras
 from yoke_py.agent.models import offered
 from yoke_py.agent.vendors import split
 from yoke_py.errors import UsageError
-from yoke_py.extensions.kinds import named
+from yoke_py.extensions.kinds import candidates, named
 from yoke_py.provider.request import Thinking
 from yoke_py.providers.endpoint import Endpoint
 from yoke_py.providers.prices import window_of
@@ -53,7 +53,7 @@ async def obey(chat: Conversation, line: str) -> None:
             raise UsageError(f"{word} takes {', '.join(command.choices) or 'nothing after it'}")
         return await command.run(chat, argument if command.argument else argument.lower())
     skills = chat.runner.bench.extras.skills
-    if not any(name.lower() in (each.lower(), each.lower().rpartition(":")[2]) for each in skills):
+    if not candidates(name, skills):
         advice = nearest(word, [f"/{each}" for each in (*COMMANDS, *skills)]) or "; /help lists them"
         raise UsageError(f"no command or skill is named {word}{advice}")
     return await chat.answer(named(name, skills, "skill").text(argument))
@@ -101,8 +101,9 @@ async def _switch(chat: Conversation, name: str) -> None:
 
 async def _think(chat: Conversation, mode: str) -> None:
     if mode:
-        level = chat.settings.thinking if mode in ("on", "silent") else mode
-        level = "medium" if mode in ("on", "silent") and level in ("default", "off") else level
+        level = mode
+        if mode in ("on", "silent"):
+            level = "medium" if chat.settings.thinking in ("default", "off") else chat.settings.thinking
         chat.changes |= {"thinking": level, "no_thinking": mode == "silent"}
     chat.screen.say(f"Thinking is {_thinking(chat)}.")
 

@@ -1,11 +1,10 @@
 """What a chat knows between prompts, and how it runs a turn."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from msgspec.structs import replace
 from rich.text import Text
 
 from yoke_py.agent import grants
@@ -25,14 +24,15 @@ from yoke_py.ui.chat.saved import Saved
 from yoke_py.ui.terminal import Renderer
 from yoke_py.ui.terminal.layout import beside, chopped, literal
 from yoke_py.ui.terminal.screen import Screen
+from yoke_py.ui.text import argument_text, printable
 
 GO_AHEAD = "I agree to that plan. Carry it out now."
 _ARGUMENT_STYLES = {"old_text": "red", "new_text": "green"}
 
 
 class Conversation:
-    def __init__(self, runner: Runner, screen: Screen, describe: Callable[[ToolCall], str]) -> None:
-        self.runner, self.screen, self._describe = runner, screen, describe
+    def __init__(self, runner: Runner, screen: Screen) -> None:
+        self.runner, self.screen = runner, screen
         settings = runner.settings
         self.changes: dict[str, Any] = {"resume": None}
         """What commands have set, over the settings that the chat began with."""
@@ -55,12 +55,9 @@ class Conversation:
 
     async def endpoint(self, settings: Settings | None = None) -> Endpoint:
         """Where the next turn would go. Raises UsageError."""
-        bench = self.runner.bench
-        defined = bench.extras.model
-        said = self.saved.read().said
-        return (
-            await choose(settings or self.settings, defined, said, bench.transport, bench.notice)
-        ).endpoint
+        bench, said = self.runner.bench, self.saved.read().said
+        settings = settings or self.settings
+        return (await choose(settings, bench.extras.model, said, bench.transport, bench.notice)).endpoint
 
     def tools(self) -> list[Tool]:
         extras = self.runner.bench.extras
@@ -102,14 +99,11 @@ class Conversation:
     async def _turn(self, text: str, *, plan: bool) -> bool:
         prompt = self.runner.prompt(text, files=self._files)
         options = {"session": self.saved.path, "plan": plan, "ask": self.asking()}
+        settings = with_options(self.settings, options)
         try:
             with self._rendering() as emit:
                 outcome = await self.runner.turn(
-                    Context(),
-                    prompt,
-                    emit,
-                    settings=with_options(self.settings, options),
-                    approver=self._approve,
+                    Context(), prompt, emit, settings=settings, approver=self._approve
                 )
         finally:
             self.saved.tidy()
@@ -145,8 +139,8 @@ class Conversation:
         lines = [literal(call.name, "bold")]
         for name, value in call.arguments.items():
             below = isinstance(value, str) and "\n" in value  # So that its first line aligns with the rest.
-            described = self._describe(replace(call, arguments={name: f"\n{value}" if below else value}))
-            lines += [literal(line, _ARGUMENT_STYLES.get(name, "")) for line in described.split("\n")[1:]]
+            described = printable(argument_text(name, f"\n{value}" if below else value))
+            lines += [literal(line, _ARGUMENT_STYLES.get(name, "")) for line in described.split("\n")]
         bar = Text("▌ ", "yellow")
         rows = [row for line in lines for row in chopped(line, self.screen.width - 2)]
         self._renderer.pause(beside(bar, bar, rows))

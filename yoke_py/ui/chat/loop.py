@@ -4,30 +4,30 @@ import asyncio
 import signal
 import sys
 import termios
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from rich.text import Text
 
-from yoke_py import __version__
 from yoke_py.agent.runner import Runner
 from yoke_py.errors import YokerError
-from yoke_py.stream.messages import ToolCall, is_prompt, well_formed
+from yoke_py.stream.messages import is_prompt, well_formed
 from yoke_py.ui.chat.commands import Leave, model_name, obey
 from yoke_py.ui.chat.conversation import Conversation
-from yoke_py.ui.chat.editor import editor
+from yoke_py.ui.chat.line_editor import line_editor
 from yoke_py.ui.terminal import Renderer
 from yoke_py.ui.terminal.layout import literal, marked, wrapped
 from yoke_py.ui.terminal.screen import Screen
+from yoke_py.version import __version__
 
 TURNS_SHOWN = 5
 
 
-async def converse(runner: Runner, first: str, describe: Callable[[ToolCall], str]) -> None:
+async def converse(runner: Runner, first: str) -> None:
     screen = Screen(sys.stdout)
-    chat = Conversation(runner, screen, describe)
+    chat = Conversation(runner, screen)
     await _greet(chat)
-    session = editor(chat)
+    session = line_editor(chat)
     with suppress(Leave, EOFError):
         while True:
             screen.say("")

@@ -1,12 +1,10 @@
 """The file that a chat is saved in."""
 
 import os
-import time
 from contextlib import suppress
 
-from yoke_py.agent.prompts import read_bytes
-from yoke_py.errors import InputError
-from yoke_py.stream.reader import MAX_INPUT, Context, read_context
+from yoke_py.stream.reader import Context
+from yoke_py.ui.saved_sessions import new_name, read_saved
 
 
 class Saved:
@@ -30,12 +28,7 @@ class Saved:
         return self._path
 
     def read(self) -> Context:
-        if not os.path.isfile(path := self.path):
-            return Context()
-        try:
-            return read_context(read_bytes(path, MAX_INPUT))
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+        return read_saved(path) if os.path.isfile(path := self.path) else Context()
 
     def begun(self) -> None:
         """A run has the file open, and is about to write the prompt."""
@@ -55,7 +48,7 @@ class Saved:
 
 
 def _unused_beside(path: str) -> str:
-    return f"{os.path.dirname(path)}/{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}.jsonl"
+    return f"{os.path.dirname(path)}/{new_name()}"
 
 
 def _identity(path: str) -> tuple[int, int] | None:

@@ -42,9 +42,8 @@ def edited(text: str, provider: str, model: str, entry: Mapping[str, str], retir
         for key, value in entry.items():
             providers[name][key] = value
     comments = "".join(f"# {line}\n" for each in kept for line in each.splitlines())
-    return (
-        f"# These went with the model that was set before:\n{comments}\n" if kept else ""
-    ) + tomlkit.dumps(document)
+    head = f"# These went with the model that was set before:\n{comments}\n" if kept else ""
+    return head + tomlkit.dumps(document)
 
 
 def _takes_tables(providers: Any) -> bool:

@@ -15,8 +15,7 @@ from yoke_py.agent.services import guard_for
 from yoke_py.agent.vendors import key_of, vendor_named, vendors
 from yoke_py.errors import UsageError, YokerError
 from yoke_py.http import Transport
-from yoke_py.providers.endpoint import Endpoint
-from yoke_py.providers.remote import public_url
+from yoke_py.providers.endpoint import Endpoint, public_url
 from yoke_py.providers.table import ALIASES
 from yoke_py.settings import places
 from yoke_py.settings.layers import with_options
@@ -53,7 +52,7 @@ _NOT_IN_TRIAL = (
 
 
 @dataclass
-class Draft:
+class Setup:
     """The user's settings, and what is to be added to one provider's table."""
 
     base: Settings
@@ -90,15 +89,15 @@ async def set_up(settings: Settings) -> None:
     model = None
     while not model:
         try:
-            draft = await _provider(screen, settings)
-            model = await _tried_model(screen, draft, await _key_and_models(screen, draft))
+            setup = await _provider(screen, settings)
+            model = await _tried_model(screen, setup, await _key_and_models(screen, setup))
         except UsageError as error:
             verdict(screen, False, str(error))
-    save(places.config_file(), draft.provider, model, draft.entry, draft.retired)
+    save(places.config_file(), setup.provider, model, setup.entry, setup.retired)
     verdict(screen, True, f"Saved in {places.config_file()}, which only you can read.")
-    if draft.retired:
+    if setup.retired:
         screen.say(
-            f"  {', '.join(draft.retired)} went with the last model, and became comments there.", "dim"
+            f"  {', '.join(setup.retired)} went with the last model, and became comments there.", "dim"
         )
     for name in filter(os.environ.get, map(variable, ("model", "provider"))):
         screen.say(f"  {name} is set, and wins over this until you unset it.", "yellow")
@@ -113,7 +112,7 @@ async def set_up(settings: Settings) -> None:
     )
 
 
-async def _provider(screen: Screen, settings: Settings) -> Draft:
+async def _provider(screen: Screen, settings: Settings) -> Setup:
     known = vendors(settings)
     keyed = {name: "has a key" * bool(key_of(each, settings)) for name, each in known.items()}
     keyed = {name: remark for name, remark in keyed.items() if name not in _KEYLESS}
@@ -128,12 +127,12 @@ async def _provider(screen: Screen, settings: Settings) -> Draft:
         try:
             if given.lower() == OTHER:
                 return await _own_server(screen, settings)
-            return Draft(settings, vendor_named(given, settings).name)
+            return Setup(settings, vendor_named(given, settings).name)
         except UsageError as error:
             verdict(screen, False, str(error))
 
 
-async def _own_server(screen: Screen, settings: Settings) -> Draft:
+async def _own_server(screen: Screen, settings: Settings) -> Setup:
     url = await ask("Base URL", "(such as http://localhost:8080/v1)")
     while True:
         name = await ask("A name for it", "[custom]") or "custom"
@@ -141,60 +140,60 @@ async def _own_server(screen: Screen, settings: Settings) -> Draft:
         if re.fullmatch(r"[a-z][a-z0-9_-]*", name) and name not in {*vendors(settings), *ALIASES, OTHER}:
             break
         verdict(screen, False, "Give a name in small letters that no other provider has.")
-    draft = Draft(settings, name, {"base_url": url})
-    draft.entry["base_url"] = draft.endpoint.base_url  # Checked, and with no slash at its end.
-    return draft
+    setup = Setup(settings, name, {"base_url": url})
+    setup.entry["base_url"] = setup.endpoint.base_url  # Checked, and with no slash at its end.
+    return setup
 
 
-async def _key_and_models(screen: Screen, draft: Draft) -> dict[str, str]:
+async def _key_and_models(screen: Screen, setup: Setup) -> dict[str, str]:
     """The models with their facts. Listing them is the first test of the key."""
-    endpoint = draft.endpoint
-    if endpoint.custom and "base_url" not in draft.entry:
+    endpoint = setup.endpoint
+    if endpoint.custom and "base_url" not in setup.entry:
         screen.say(f"Its address is {public_url(endpoint.base_url)}.", "dim")
     from_variable = bool(endpoint.key_env and os.environ.get(endpoint.key_env, "").strip())
     if from_variable:
         screen.say(f"The key is in {endpoint.key_env}, which wins over a saved one. It is not copied.", "dim")
-    wanted = not from_variable and draft.provider not in _KEYLESS
+    wanted = not from_variable and setup.provider not in _KEYLESS
     while True:
         if wanted:
-            await _key(screen, draft)
+            await _key(screen, setup)
         try:
-            models = await offered(draft.endpoint.vendor, draft.settings, Transport())
+            models = await offered(setup.endpoint.vendor, setup.settings, Transport())
         except YokerError as error:
             refused = error.code == "auth" and not from_variable
-            said = guard_for(draft.settings).redact(str(error))
+            said = guard_for(setup.settings).redact(str(error))
             verdict(screen, False, said.rpartition("; ")[0] if refused else f"No list of models: {said}")
             if not refused:
                 return {}
-            draft.entry.pop("api_key", None)
+            setup.entry.pop("api_key", None)
             wanted = True
         else:
             return {each["id"]: model_facts(each) for each in models}
 
 
-async def _key(screen: Screen, draft: Draft) -> None:
-    endpoint = draft.endpoint
+async def _key(screen: Screen, setup: Setup) -> None:
+    endpoint = setup.endpoint
     optional = endpoint.custom or endpoint.vendor.key_optional
     hint = "(Enter keeps the saved one)" if endpoint.key else "(Enter for none)" if optional else ""
     while True:
         key = await ask("API key", hint, secret=True)
         if re.fullmatch("[!-~]+", key):
-            draft.entry["api_key"] = key
+            setup.entry["api_key"] = key
             return
         if hint and not key:
             return
         verdict(screen, False, "Paste the key: one word, in ASCII.")
 
 
-async def _tried_model(screen: Screen, draft: Draft, models: dict[str, str]) -> str | None:
+async def _tried_model(screen: Screen, setup: Setup, models: dict[str, str]) -> str | None:
     """None, to begin again with the provider."""
-    usual = draft.endpoint.vendor.default_model or ""
+    usual = setup.endpoint.vendor.default_model or ""
     models = dict(sorted(models.items(), key=lambda each: each[0] != usual))
     while True:
         model = await _model(screen, models, usual)
-        if await _try(screen, draft, model) or await confirm("Save it all the same?"):
+        if await _try(screen, setup, model) or await confirm("Save it all the same?"):
             return model
-        if not await confirm(f"Try another model of {draft.provider}?"):
+        if not await confirm(f"Try another model of {setup.provider}?"):
             return None
 
 
@@ -215,11 +214,11 @@ async def _model(screen: Screen, models: dict[str, str], usual: str) -> str:
         last = given
 
 
-async def _try(screen: Screen, draft: Draft, model: str) -> bool:
-    screen.say(f"\nTrying {draft.provider}/{model}…", "dim")
-    options = {"provider": draft.provider, "model": model, **dict.fromkeys(_NOT_IN_TRIAL), **_TRIAL}
+async def _try(screen: Screen, setup: Setup, model: str) -> bool:
+    screen.say(f"\nTrying {setup.provider}/{model}…", "dim")
+    options = {"provider": setup.provider, "model": model, **dict.fromkeys(_NOT_IN_TRIAL), **_TRIAL}
     try:
-        async with open_runner(with_options(draft.settings, options), notice=screen.say) as runner:
+        async with open_runner(with_options(setup.settings, options), notice=screen.say) as runner:
             outcome = await runner.turn(Context(), runner.prompt("Say hello."), lambda *lines: None)
     except YokerError as error:
         verdict(screen, False, str(error))

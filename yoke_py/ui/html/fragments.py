@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterable, Mapping
 
-import msgspec
-
+from yoke_py.stream.images import IMAGE_TYPES
 from yoke_py.stream.messages import Block, ImageBlock, Json, TextBlock
 from yoke_py.tools.diff import unified
 from yoke_py.ui.html.markdown import link_tag
 from yoke_py.ui.html.tree import escape
+from yoke_py.ui.text import as_text
 
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _DIFF_KINDS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
@@ -24,7 +23,7 @@ def plain(content: Iterable[Block]) -> str:
 
 
 def image(block: ImageBlock) -> str:
-    if block.mime_type not in _IMAGE_TYPES:
+    if block.mime_type not in IMAGE_TYPES:
         return f"<p>[image: {escape(block.mime_type)}]</p>"
     return f'<img alt="An attached image" src="data:{block.mime_type};base64,{escape(block.data)}">'
 
@@ -40,9 +39,7 @@ def notice(kind: str, text: str) -> str:
 
 def arguments(args: Json) -> str:
     rows = "".join(
-        f"<dt>{escape(name)}</dt>"
-        f"<dd>{escape(value if isinstance(value, str) else msgspec.json.encode(value).decode())}</dd>"
-        for name, value in args.items()
+        f"<dt>{escape(name)}</dt><dd>{escape(as_text(value))}</dd>" for name, value in args.items()
     )
     return f'<dl class="arguments">{rows}</dl>' if rows else ""
 
@@ -60,10 +57,10 @@ def source_list(titles: Mapping[str, str]) -> str:
 
 def diff(text: str) -> str:
     lines = text.removesuffix("\n").split("\n")
-    headed = len(lines) > 1 and lines[0].startswith("--- ") and lines[1].startswith("+++ ")
+    if len(lines) > 1 and lines[0].startswith("--- ") and lines[1].startswith("+++ "):
+        del lines[:2]
     rows = "".join(
-        f'<span class="{_DIFF_KINDS.get(line[:1], "same")}">{escape(line + chr(10))}</span>'
-        for line in lines[2 * headed :]
+        f'<span class="{_DIFF_KINDS.get(line[:1], "same")}">{escape(line + chr(10))}</span>' for line in lines
     )
     return f'<pre class="diff"><code>{rows}</code></pre>' if text else ""
 

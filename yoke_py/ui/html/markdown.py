@@ -1,18 +1,15 @@
 """A model's Markdown as HTML that runs nothing and loads nothing."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
 import pygments
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from pygments.formatters import HtmlFormatter
-from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
 
 from yoke_py.ui.html.tree import Node, escape
+from yoke_py.ui.lexers import lexer_for
 from yoke_py.ui.text import printable
 
 MAX_HIGHLIGHTED = 30_000
@@ -23,13 +20,13 @@ SHORT_TAIL = 2_000
 GROWTH = 16
 
 
-def is_link(url: str) -> bool:
+def _is_link(url: str) -> bool:
     return url.lower().startswith(("http://", "https://", "mailto:"))
 
 
 def link_tag(url: str) -> str:
     """An address of any other kind, such as a relative one, leads nowhere."""
-    leads = f' href="{escape(url)}" target="_blank" rel="noopener noreferrer"' if is_link(url) else ""
+    leads = f' href="{escape(url)}" target="_blank" rel="noopener noreferrer"' if _is_link(url) else ""
     return f'<a{leads} title="{escape(url)}">'
 
 
@@ -92,17 +89,9 @@ def _rendered(tokens: Sequence[Token]) -> str:
     return str(_parser.renderer.render(tokens, _parser.options, {}))
 
 
-@lru_cache(256)
-def _lexer(language: str) -> Lexer | None:
-    try:
-        return get_lexer_by_name(language, stripnl=False, ensurenl=False)
-    except ClassNotFound:
-        return None
-
-
 def _highlighted(code: str, language: str, _attributes: str) -> str:
     """Empty tells markdown-it to escape the code itself."""
-    lexer = _lexer(language) if language and len(code) <= MAX_HIGHLIGHTED else None
+    lexer = lexer_for(language) if language and len(code) <= MAX_HIGHLIGHTED else None
     return pygments.highlight(code, lexer, _formatter) if lexer else ""
 
 
@@ -113,9 +102,8 @@ def _link_open(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> 
 def _image(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:
     """Loading it would send its address, and whatever the model put there, to a stranger."""
     image = tokens[index]
-    return (
-        f"{link_tag(str(image.attrs['src']))}[image{': ' * bool(image.content)}{escape(image.content)}]</a>"
-    )
+    label = f"image: {image.content}" if image.content else "image"
+    return f"{link_tag(str(image.attrs['src']))}[{escape(label)}]</a>"
 
 
 def _cell_open(_renderer: Any, tokens: Sequence[Token], index: int, *_: Any) -> str:

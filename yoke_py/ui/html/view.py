@@ -66,9 +66,8 @@ class Card:
             self._progress[0].remove()
         if self.subagent:
             self.subagent.finish()
-        text = "\n".join(block.text for block in content if isinstance(block, TextBlock))
         self._node.set("class", "tool failed" if is_error else "tool done")
-        self._outcome.fill(escape(summary.result_summary(text, is_error)))
+        self._outcome.fill(escape(summary.result_summary(summary.result_text(content), is_error)))
         self._body.append(f'<div class="result">{fragments.plain(content)}</div>')
         if isinstance(diff := (details or {}).get("diff"), str):
             self._node.append(fragments.diff(diff))
@@ -174,7 +173,8 @@ class Turn:
         """A failed reply and the error line after it tell of the same thing."""
         self.speaker.finish()
         self._failure = self._failure or self.speaker.node.add("div", "ending")
-        self._failure.fill(fragments.notice(*(("quiet", "Stopped.") if stopped else ("error", text))))
+        kind, text = ("quiet", "Stopped.") if stopped else ("error", text)
+        self._failure.fill(fragments.notice(kind, text))
 
     def add(self, message: Said) -> None:
         self.said.append(message)

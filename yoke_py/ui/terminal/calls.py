@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from rich.text import Text
 
-from yoke_py.stream.messages import Block, ImageBlock, Json, TextBlock
-from yoke_py.ui.summary import call_summary, duration, result_summary
+from yoke_py.stream.messages import Block, ImageBlock, Json
+from yoke_py.ui.summary import call_summary, duration, result_summary, result_text
 from yoke_py.ui.terminal.layout import beside, chopped, clipped, literal, wrapped
 
 TAIL_ROWS = 4
@@ -47,7 +47,7 @@ class Call:
         return self.line(spinner(), elapsed(self.started), width) + tail
 
     def ended(self, content: list[Block], is_error: bool, details: Json | None, width: int) -> list[Text]:
-        text = "\n".join(block.text for block in content if isinstance(block, TextBlock))
+        text = result_text(content)
         image = any(isinstance(block, ImageBlock) for block in content)
         if is_error:
             return self._failed(text.strip(), width)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cache
 
 from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
 from pygments.token import (
     Comment,
     Generic,
@@ -16,7 +15,6 @@ from pygments.token import (
     _TokenType,
     is_token_subtype,
 )
-from pygments.util import ClassNotFound
 from rich.text import Span, Text
 
 BATCH = 64
@@ -75,14 +73,6 @@ class Code:
     def finish(self) -> list[Text]:
         held, self.held = self.held, ()
         return _highlighted(held, self.lexer)[0] if self.lexer else [Text(line) for line in held]
-
-
-@cache
-def lexer_for(language: str) -> Lexer | None:
-    try:
-        return get_lexer_by_name(language)
-    except ClassNotFound:
-        return None
 
 
 def _highlighted(held: tuple[str, ...], lexer: Lexer) -> tuple[list[Text], list[int]]:

@@ -2,6 +2,7 @@
 
 import time
 
+from msgspec.structs import replace
 from rich.text import Text
 
 from yoke_py.stream.messages import AssistantMessage, Block, Json, TextBlock, ThinkingBlock, ToolCall
@@ -73,7 +74,7 @@ class Lane:
     def retry(self, line: Retry) -> None:
         self._text = None
         if self._wrote:
-            line = Retry(line.attempt, line.delay_ms, line.code, f"the reply above is void: {line.message}")
+            line = replace(line, message=f"the reply above is void: {line.message}")
         self.begin_step()
         self.paragraph(remarks.remark(line, self.width))
 

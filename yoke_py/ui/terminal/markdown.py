@@ -9,7 +9,8 @@ from copy import copy
 
 from rich.text import Text
 
-from yoke_py.ui.terminal.code import Code, lexer_for
+from yoke_py.ui.lexers import lexer_for
+from yoke_py.ui.terminal.code import Code
 from yoke_py.ui.terminal.inline import inline
 from yoke_py.ui.terminal.layout import beside, chopped, room, wrapped
 from yoke_py.ui.terminal.table import Table

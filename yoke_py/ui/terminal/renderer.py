@@ -126,7 +126,8 @@ class Renderer:
             case seen.ToolExecutionEnd():
                 result = line.result
                 lane.end(line.tool_call_id, line.tool_name, result.content, line.is_error, result.details)
-                self._ended |= set() if line.agent else {line.tool_call_id}
+                if not line.agent:
+                    self._ended.add(line.tool_call_id)
             case seen.TurnStart():
                 lane.begin_step()
                 self._waiting_since = time.monotonic()
@@ -136,10 +137,11 @@ class Renderer:
                 lane.retry(line)
             case seen.ApprovalRequired():
                 lane.await_approval(line.calls)
-            case seen.Check() | seen.Compaction() | seen.WarningLine() | seen.ErrorLine():
-                if isinstance(line, seen.ErrorLine):
-                    self._failure = None  # It says the same as the failed reply, and more.
-                    lane.abandon()
+            case seen.ErrorLine():
+                self._failure = None  # It says the same as the failed reply, and more.
+                lane.abandon()
+                lane.paragraph(remarks.remark(line, lane.width))
+            case seen.Check() | seen.Compaction() | seen.WarningLine():
                 lane.paragraph(remarks.remark(line, lane.width))
             case seen.AgentStart() if not line.agent:
                 self._begin_run(line)
@@ -152,8 +154,9 @@ class Renderer:
         if start.provider and start.model and not self._priced:
             # The price table takes a while to import. The wait for the model hides that.
             timer = threading.Timer(FRAME, price, (self._settings, start.provider, start.model))
-            timer.daemon = self._priced = True
+            timer.daemon = True
             timer.start()
+            self._priced = True
 
     def _end_run(self, duration_ms: int | None) -> None:
         for lane in reversed(self._lanes.values()):

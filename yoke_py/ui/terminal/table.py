@@ -47,7 +47,9 @@ class Table:
         for cell in head:
             cell.stylize("bold")
         if any(got < min(want, LEAST_COLUMN) for got, want in zip(self.widths, wanted, strict=True)):
-            return _stacked(head, body or [[Text()] * len(head)] * (not headed), width)
+            if not (body or headed):  # A table with no rows still shows its headings.
+                body = [[Text()] * len(head)]
+            return _stacked(head, body, width)
         rule = Text((" " * GAP).join("─" * each for each in self.widths), "dim")
         rows = [] if headed else [*self._row(head, aligns), rule]
         return rows + [row for each in body for row in self._row(each, aligns)]

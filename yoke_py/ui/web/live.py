@@ -15,7 +15,7 @@ from yoke_py.stream.reader import Context
 from yoke_py.ui.html import fragments
 from yoke_py.ui.html.tree import Patch, escape
 from yoke_py.ui.html.view import View
-from yoke_py.ui.web.history import last_model, turn_starts
+from yoke_py.ui.web.sessions import last_model, turn_starts
 
 FRAME = 0.05
 """Seconds between two batches of patches."""

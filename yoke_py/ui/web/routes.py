@@ -27,15 +27,17 @@ from yoke_py.stream.writer import encode_values
 from yoke_py.tool.threads import in_thread
 from yoke_py.ui.html import document
 from yoke_py.ui.html.tree import escape
+from yoke_py.ui.saved_sessions import new_name
 from yoke_py.ui.web.access import guarded
-from yoke_py.ui.web.history import History, as_far_as
 from yoke_py.ui.web.live import Live, earlier
 from yoke_py.ui.web.picking import named_model, on_model
+from yoke_py.ui.web.sessions import Sessions, as_far_as
 
 T = TypeVar("T")
 STYLE = document.STYLE + files(__package__).joinpath("app.css").read_text("utf-8")
 SCRIPT = files(__package__).joinpath("app.js").read_text("utf-8")
 BODY = Template(files(__package__).joinpath("app.html").read_text("utf-8"))
+_STATUSES = {"not_found": 404, "conflict": 409}
 
 
 class Ask(msgspec.Struct, forbid_unknown_fields=True):
@@ -59,10 +61,10 @@ class Decision(msgspec.Struct, forbid_unknown_fields=True):
 class Site:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._settings = runner, runner.settings
-        self._history = History(os.path.dirname(places.own_session(runner.settings.workspace)))
+        self._saved = Sessions(os.path.dirname(places.own_session(runner.settings.workspace)))
         self._lives: dict[str, Live] = {}
         """Those that run, and the last that ran, whose view shows more than its file holds."""
-        self._page = self._shell()
+        self._page = self._document()
 
     def app(self, token: str) -> ASGIApp:
         routes = [
@@ -86,7 +88,7 @@ class Site:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    def _shell(self) -> str:
+    def _document(self) -> str:
         settings = self._settings
         tools = wanted(settings, self._runner.bench.extras, lambda _: None)
         layer = settings.layer_of("model")
@@ -108,7 +110,7 @@ class Site:
         return _json((await available(self._settings, self._runner.bench.transport))._asdict())
 
     async def _sessions(self, _: Request) -> Response:
-        entries = await in_thread(self._history.entries)
+        entries = await in_thread(self._saved.entries)
         return _json([entry | {"running": bool(self._running(entry["name"]))} for entry in entries])
 
     async def _session(self, request: Request) -> Response:
@@ -122,12 +124,12 @@ class Site:
         ask = await _body(request, Ask)
         settings = on_model(self._settings, ask.model) if ask.model else self._settings
         if ask.session is None:
-            live = Live(self._history.new_name(), Context(), settings)
+            live = Live(new_name(), Context(), settings)
         else:
             live = await self._live(ask.session)
         if self._running(live.name):
             raise UsageError("a turn is running in this session; wait for it, or stop it", code="conflict")
-        settings = with_options(settings, {"session": self._history.path(live.name)})
+        settings = with_options(settings, {"session": self._saved.path(live.name)})
         self._lives = {name: each for name, each in self._lives.items() if each.task} | {live.name: live}
         live.start(self._runner, self._runner.prompt(ask.prompt), settings)
         return self._stream(live)
@@ -147,10 +149,10 @@ class Site:
     async def _fork(self, request: Request) -> Response:
         fork = await _body(request, Fork)
         kept = as_far_as(await self._read(request.path_params["name"]), fork.turn, answered=fork.answered)
-        return _json({"session": await self._history.save(kept)})
+        return _json({"session": await self._saved.save(kept)})
 
     async def _read(self, name: str) -> Context:
-        return await in_thread(lambda: self._history.read(name))
+        return await in_thread(lambda: self._saved.read(name))
 
     def _running(self, name: str) -> Live | None:
         live = self._lives.get(name)
@@ -165,7 +167,7 @@ class Site:
         return await in_thread(lambda: Live(name, context, self._settings))
 
     def _stream(self, live: Live) -> Response:
-        events, path = live.follow(), well_formed(self._history.path(live.name))
+        events, path = live.follow(), well_formed(self._saved.path(live.name))
 
         async def lines() -> AsyncIterator[bytes]:
             async for event in events:
@@ -188,7 +190,5 @@ def _json(value: Any) -> Response:
 
 
 async def _failure(_: Request, error: Exception) -> Response:
-    status = (
-        {"not_found": 404, "conflict": 409}.get(error.code, 400) if isinstance(error, UsageError) else 500
-    )
+    status = _STATUSES.get(error.code, 400) if isinstance(error, UsageError) else 500
     return PlainTextResponse(well_formed(str(error)), status)

@@ -38,18 +38,17 @@ class Completions(Completer):
     def _after(self, before: str) -> dict[str, str]:
         if not before:
             skills = self._chat.runner.bench.extras.skills
-            described = {name: one_line(skill.description) for name, skill in skills.items()}
-            described = {name: each.help for name, each in COMMANDS.items()} | {
-                name: text for name, text in described.items() if name not in COMMANDS
-            }
-            return {f"/{name}": text for name, text in described.items()}
+            described = {f"/{name}": each.help for name, each in COMMANDS.items()}
+            for name, skill in skills.items():
+                described.setdefault(f"/{name}", one_line(skill.description))
+            return described
         if before.strip() == "/model":
             return self._chat.models | {f"{name}/": "" for name in vendors(self._chat.settings)}
         command = COMMANDS.get(before.strip()[1:]) if before.startswith("/") else None
         return dict.fromkeys(command.choices if command else (), "")
 
 
-def editor(chat: Conversation) -> PromptSession[str]:
+def line_editor(chat: Conversation) -> PromptSession[str]:
     def mark() -> StyleAndTextTuples:
         modes = "plan " * chat.planning + "agent " * chat.unattended
         return [("ansiyellow", modes), ("class:mark", "› ")]

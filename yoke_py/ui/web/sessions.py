@@ -1,34 +1,29 @@
 """This directory's saved sessions."""
 
 import os
-import time
 from contextlib import suppress
 from functools import lru_cache
-from secrets import token_hex
 
-from yoke_py.agent.prompts import read_bytes
-from yoke_py.errors import InputError, UsageError
-from yoke_py.stream.messages import AssistantMessage, Json, is_prompt, well_formed
-from yoke_py.stream.reader import MAX_INPUT, Context, read_context
+from yoke_py.errors import UsageError
+from yoke_py.stream.messages import AssistantMessage, Json, is_prompt
+from yoke_py.stream.reader import Context
 from yoke_py.stream.session import open_session
-from yoke_py.ui.summary import one_line
+from yoke_py.ui.saved_sessions import new_name, read_saved
+from yoke_py.ui.summary import model_name, one_line
 
 
-class History:
+class Sessions:
     def __init__(self, folder: str) -> None:
         self._folder = folder
 
     def path(self, name: str) -> str:
         return os.path.join(self._folder, name)
 
-    def new_name(self) -> str:
-        return f"{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(3)}.jsonl"
-
     def read(self, name: str) -> Context:
         """A name from the page becomes a path only once it is known to be in the folder."""
         if name not in self._files():
             raise UsageError(f"no session is named {name}", code="not_found")
-        return _read(self.path(name))
+        return read_saved(self.path(name))
 
     def entries(self) -> list[Json]:
         """The newest first."""
@@ -42,7 +37,7 @@ class History:
 
     async def save(self, context: Context) -> str:
         """As a new session, whose name this gives."""
-        name = self.new_name()
+        name = new_name()
         async with open_session(self.path(name), lambda: None) as file:
             file.append(context.messages)
         return name
@@ -71,22 +66,14 @@ def as_far_as(context: Context, turn: int, *, answered: bool = True) -> Context:
 
 def last_model(context: Context) -> str | None:
     replies = (each for each in reversed(context.said) if isinstance(each, AssistantMessage) and each.model)
-    return next((f"{each.provider}/{each.model}".removeprefix("/") for each in replies), None)
-
-
-def _read(path: str) -> Context:
-    data = read_bytes(path, MAX_INPUT)
-    try:
-        return read_context(data)
-    except InputError as error:
-        raise InputError(well_formed(f"{path}: {error}")) from None
+    return next((model_name(each.provider, each.model) for each in replies), None)
 
 
 @lru_cache(4096)
 def _described(path: str, _modified: int, _size: int) -> Json:
     """One that cannot be read is listed by its name, and says why when it is opened."""
     try:
-        context = _read(path)
+        context = read_saved(path)
     except UsageError:
         context = Context()
     title = next((one_line(message.text) for message in context.said if is_prompt(message)), "")
