@@ -85,8 +85,8 @@ def line_size(command, code, rig, over):
 
 
 def instructions_size(rig, over):
-    rig.file("AGENTS.md", "x" * (2**16 + over))
-    return rig.run("hi", **ending(over, 2, "64 KiB"))
+    rig.file("AGENTS.md", "x" * (MIB + over))
+    return rig.run("hi", **ending(over, 2, "1024 KiB"))
 
 
 def skill(rig, over, text, says):
@@ -190,7 +190,7 @@ LIMITS = {
     "10 redirects": redirects,
     "3.75 MiB image": image_size,
     "1 MiB of configuration": config_size,
-    "64 KiB AGENTS.md": instructions_size,
+    "1 MiB AGENTS.md": instructions_size,
     "1 MiB skill": skill_size,
     "16 KiB of front matter": front_matter_size,
     "200 characters of a memory's key": memory_key,
