@@ -5,6 +5,8 @@ import subprocess
 import threading
 import time
 
+import pytest
+
 from tests.conftest import Finished
 from tests.fakes import Raw, Reply
 
@@ -119,3 +121,35 @@ def test_a_failed_result_does_not_go_on_blind(yoker, server):
 def test_a_command_after_the_options_is_pointed_out(yoker, server):
     assert "a command goes first" in yoker(*server.flags(), "--dry-run", "batch").stderr
     assert yoker(*server.flags(), "--dry-run", "--", "batch").stderr == ""
+
+
+@pytest.mark.parametrize(("cut", "asked"), [(1, 0), (2, 1), (40, 1)])
+def test_a_resumed_file_holds_only_whole_results(yoker, server, cut, asked):
+    server.script = echo
+    given = jobs({"id": 1, "prompt": "a"}, {"id": 2, "prompt": "b"})
+    path = yoker.write("out.jsonl", yoker("batch", *server.flags(), stdin=given).stdout[:-cut])
+    with open(path, "ab") as out:
+        yoker("batch", *server.flags(), "--skip-done", path, stdin=given, stdout=out)
+    assert sorted(json.loads(line)["id"] for line in path.read_text().splitlines()) == [1, 2]
+    assert len(server.requests) == 2 + asked and yoker("stats", path).lines[0]["steps"] == 2
+
+
+def test_a_file_that_skips_nothing_is_pointed_out(yoker, server):
+    yoker.write("pretty.json", json.dumps({"id": 1, "status": "ok"}, indent=2))
+    assert "no whole result" in yoker("batch", *server.flags(), "--skip-done", "pretty.json").stderr
+    assert "does not exist" in yoker("batch", *server.flags(), "--skip-done", "absent").stderr
+
+
+def test_stderr_names_a_cause_once_for_each_exit_code(yoker, server):
+    run = yoker("batch", *server.flags(), "--schema", "absent.json", stdin=jobs({"prompt": "q"}) * 3, code=2)
+    assert run.stderr.count("absent.json") == 1 and "3 of 3" in run.stderr
+
+
+@pytest.mark.parametrize("command", ["batch", "compact"])
+def test_a_filter_does_not_append_to_its_own_input(yoker, server, command):
+    given = jobs({"id": 1, "messages": [{"role": "user", "content": "q"}]})
+    path = yoker.write("both.jsonl", given)
+    with open(path) as source, open(path, "a") as out:
+        process = yoker.start(command, *server.flags(), stdin=source, stdout=out)
+    assert b"same file" in process.communicate()[1]
+    assert process.returncode == 2 and path.read_text() == given

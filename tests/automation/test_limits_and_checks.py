@@ -93,3 +93,46 @@ def test_a_timeout_holds_against_a_reader_that_has_stalled(yoker, server):
     server.script = [Reply(["x" * 1000] * 500)]
     with yoker.start(*server.flags(), "--timeout", "1", "q") as process:
         assert process.wait(60) == 3
+
+
+@pytest.mark.parametrize(
+    "flags", [["--check", "false", "--check=true"], ["--schema", SCHEMA, "--schema", "{}"]]
+)
+def test_a_second_check_or_schema_does_not_silence_the_first(yoker, server, flags):
+    run = yoker(*server.flags(), *flags, "q", code=2)
+    assert f"{flags[0]} is given more than once" in run.stderr and run.of("error") and not server.requests
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"name": "person", "strict": True, "schema": json.loads(SCHEMA)},
+        {"name": "person", "description": "A tool.", "input_schema": json.loads(SCHEMA)},
+        {"name": "string", "age": "integer"},
+    ],
+)
+def test_a_wrapper_or_an_example_is_no_schema(yoker, server, schema):
+    assert "any JSON" in yoker(*server.flags(), "--schema", json.dumps(schema), "q", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("answer", "value"),
+    [
+        ("``` json\n[1]\n```", "[1]"),
+        ("```json[1]```", "[1]"),
+        ("```3```", "3"),
+        ("```true\n```", "true"),
+        ("```JSON\r\nnull\r\n```\n", "null"),
+        ('````json\n"```"\n````', '"```"'),
+    ],
+)
+def test_any_one_fence_is_taken_off(yoker, server, answer, value):
+    server.script = [answer]
+    assert yoker(*server.flags(), "--schema", "{}", "-o", "text", "q").text == value + "\n"
+
+
+def test_stderr_says_why_an_answer_was_rejected(yoker, server):
+    server.script = lambda _: "{}"
+    flags = [*server.flags(), "--max-checks", "0", "-o", "text", "q"]
+    assert "'n' is a required property" in yoker("--schema", SCHEMA, *flags, code=4).stderr
+    assert "2 failed [exit 1]" in yoker("--check", "seq 999; echo 2 failed; false", *flags, code=4).stderr

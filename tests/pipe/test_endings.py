@@ -190,3 +190,25 @@ def test_the_answer_includes_the_paused_replies_that_it_resumed(yoker, server):
     paused = {"finishReason": "CONTINUATION", "continuationToken": "dA=="}
     server.script = [piece("one ", **paused), piece("two", **paused), piece("", finishReason="STOP")]
     assert yoker(*server.flags("gemini"), "-o", "text", "q").text == "one two\n"
+
+
+@pytest.mark.parametrize(("headers", "advice"), [({}, "again later"), ({"Retry-After": "900"}, "in 900 s")])
+def test_an_unavailable_provider_says_when_to_try_again(yoker, server, headers, advice):
+    server.script = [Raw("{}", status=429, headers=headers)]
+    run = yoker(*server.flags(), "--retries", "0", "q", code=75)
+    assert advice in run.stderr and advice in run.of("error")[0]["message"]
+
+
+def test_a_prompt_that_begins_with_a_dash(yoker, server):
+    server.script = ["ok"]
+    assert "put -- before" in yoker(*server.flags(), "- a list", code=2).stderr
+    assert text_of(yoker(*server.flags(), "--", "- a list").of("user")[0]) == "- a list"
+
+
+@pytest.mark.parametrize(("mode", "code"), [("w", 2), ("a", 0)])
+def test_a_session_that_the_shell_emptied_is_not_continued_blind(yoker, server, mode, code):
+    server.script = ["ok"]
+    path = yoker.write("s.jsonl", "")
+    with open(path) as source, open(path, mode) as out:
+        process = yoker.start(*server.flags(), "go on", stdin=source, stdout=out)
+    assert (b"use >>" in process.communicate()[1]) == bool(code) and process.returncode == code

@@ -54,12 +54,18 @@ def _schema_request(schema: Json) -> str:
 
 
 def unfenced(answer: str) -> str:
-    fenced = re.fullmatch(r"(?s)```[\w-]*(.*)```", answer.strip())
-    return (fenced[1] if fenced else answer).strip()
+    # A word after the opening fence is its language, unless it is all there is, as in ```true```.
+    fenced = re.fullmatch(r"(?s)(`{3,}+)(?: *+[A-Za-z][\w-]*+(?!\s*`))?(.*)\1", answer.strip())
+    return (fenced[2] if fenced else answer).strip()
 
 
 def _fits(schema: Json, adapter: "TypeAdapter[Any] | None") -> Condition:
     validator = _validator(schema)
+    if schema and not adapter and schema.keys().isdisjoint(validator.VALIDATORS):
+        raise UsageError(
+            "--schema has no keyword such as type or properties at its top, so any JSON would fit;"
+            " give the JSON Schema itself, not an example or a wrapper around it"
+        )
 
     async def test(answer: str) -> Verdict:
         try:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from yoke_py.agent import conditions, grants, prompts
 from yoke_py.agent.assembly import Assembly, Chosen, Workbench, choose_model
 from yoke_py.agent.opening import Opening, opening
-from yoke_py.errors import Aborted, LimitReached, UsageError, YokerError, unforeseen
+from yoke_py.errors import Aborted, LimitReached, Unavailable, UsageError, YokerError, unforeseen
 from yoke_py.extensions.kinds import named
 from yoke_py.settings import places
 from yoke_py.settings.options import Settings
@@ -104,7 +104,8 @@ class Run:
     def _end(self, error: YokerError | None) -> None:
         lines: list[Line] = []
         if error:
-            error.args = (self._bench.guard.redact(well_formed(str(error))),)
+            text = f"{error}; {_retry_advice(error)}" if isinstance(error, Unavailable) else str(error)
+            error.args = (self._bench.guard.redact(well_formed(text)),)
             lines.append(ErrorLine(error.code, str(error)))
         if self._began is not None:
             budget, elapsed = self._budget, int((time.monotonic() - self._began) * 1000)
@@ -220,6 +221,10 @@ class Run:
         finally:
             if start.added:
                 turn.transcript.add(*start.added)
+
+
+def _retry_advice(error: Unavailable) -> str:
+    return f"try again in {error.retry_after:.0f} s" if (error.retry_after or 0) >= 1 else "try again later"
 
 
 def ending_of(cancelled: asyncio.CancelledError) -> YokerError:

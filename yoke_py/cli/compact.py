@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from yoke_py.agent.run import Outcome
 from yoke_py.agent.runner import open_runner
-from yoke_py.cli.console import claim_stdout, notices, read_stdin
+from yoke_py.cli.console import claim_stdout, notices, read_stdin, require_own_output
 from yoke_py.cli.options import Command, settings_from
 from yoke_py.cli.output import error_line
 from yoke_py.cli.signals import Stopper
@@ -26,6 +26,7 @@ def command(**options: Any) -> None:
     A summary that the session already holds is used as it is. Otherwise the model writes one.
     """
     stopper, fd = Stopper(), claim_stdout()
+    require_own_output(fd)
     try:
         settings = replace(settings_from(options), session=None, resume=False)
         data = read_stdin(notices(settings.quiet))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 
-from yoke_py.errors import Aborted, InputError
+from yoke_py.errors import Aborted, InputError, UsageError
 from yoke_py.stream.reader import MAX_INPUT
 from yoke_py.stream.writer import write_all
 from yoke_py.tool.threads import in_thread
@@ -104,4 +104,10 @@ def is_file(fd: int, path: str) -> bool:
 
 def appends_to_stdin(fd: int) -> bool:
     """As in `yoker < s.jsonl >> s.jsonl`."""
-    return os.path.sameopenfile(0, fd) and stat.S_ISREG(os.fstat(fd).st_mode)
+    return sys.stdin is not None and os.path.sameopenfile(0, fd) and stat.S_ISREG(os.fstat(fd).st_mode)
+
+
+def require_own_output(fd: int) -> None:
+    """For a command whose output is no continuation of its input."""
+    if appends_to_stdin(fd):
+        raise UsageError("stdin and stdout are the same file; write to another")

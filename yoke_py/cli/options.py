@@ -10,6 +10,8 @@ from yoke_py.settings.options import CONFIG, DEFAULTS, GROUPS, OPTIONS, Settings
 
 ONE_RUN = ("input", "output", "session", "resume", "rewind", "dry_run", "approve", "deny", "no_thinking")
 """Options that make no sense for a command which runs many turns."""
+_ONCE = {"check": "join the commands with &&", "schema": "join the schemas with allOf"}
+"""Elsewhere the last of two flags wins. Here that would report success for what was never tested."""
 
 
 class Command(click.Command):
@@ -72,4 +74,12 @@ def _option(name: str) -> click.Option:
         return click.Option(flags, is_flag=True, help=option.help)
     shown = ",".join(default) if isinstance(default, tuple) else default
     text = f"{option.help} Default: {shown}." if shown else option.help
+    if name in _ONCE:
+        return click.Option(flags, metavar=option.metavar, multiple=True, callback=_once, help=text)
     return click.Option(flags, metavar=option.metavar, multiple=isinstance(default, tuple | dict), help=text)
+
+
+def _once(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | None:
+    if len(given) > 1:
+        raise click.UsageError(f"{option.opts[0]} is given more than once; {_ONCE[str(option.name)]}.")
+    return given[0] if given else None

@@ -1,5 +1,6 @@
 """`yoker run`: one turn, from stdin to stdout."""
 
+import fcntl
 import os
 import re
 from typing import Any
@@ -42,9 +43,12 @@ class RunCommand(Command):
         try:
             rest = super().parse_args(ctx, list(args))
         except click.UsageError as error:
+            message = error.format_message()
+            if isinstance(error, click.NoSuchOption) and not error.possibilities:
+                message += " If it is part of the prompt, put -- before the prompt."
             chosen = re.search(r"(?:^|\0)(?:-o|--output)[\0=]?(\w+)", "\0".join(args[:end]))
-            error_line(1, chosen and chosen[1], UsageError(error.format_message()))
-            raise
+            error_line(1, chosen and chosen[1], UsageError(message))
+            raise click.UsageError(message) from None
         words = " ".join(ctx.params["prompt"] or ())
         if words in COMMANDS and end == len(args) and ctx.info_name == "yoker" and not ctx.params["quiet"]:
             say(f"warning: {words} is taken as the prompt; a command goes first: yoker {words} [OPTIONS]")
@@ -101,6 +105,8 @@ def _input(settings: Settings, fd: int) -> Context | str:
         return ""
     data = read_stdin(notices(settings.quiet))
     if not data or data.isspace():
+        if appends_to_stdin(fd) and not fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_APPEND:
+            raise InputError("the shell emptied the input, as > names the same file; use >> or --session")
         if settings.input != "auto":
             raise InputError(f"--input {settings.input} was given, and stdin is empty")
         return ""

@@ -8,6 +8,7 @@ from msgspec import Struct
 from yoke_py.errors import Rejected
 from yoke_py.stream.messages import note
 from yoke_py.stream.observations import Check, Emit
+from yoke_py.tool.output import clip
 from yoke_py.turn.transcript import Transcript
 
 
@@ -40,7 +41,8 @@ class Checks(Struct):
             if self.chances == 0:
                 flag = "--schema" if kind == "schema" else "--check"
                 advice = "continue the session, or raise --max-checks"
-                raise Rejected(f"{flag} still fails; {advice}", code=f"{kind}_failed")
+                why = " ".join(filter(None, verdict.output.splitlines()[-4:]))
+                raise Rejected(f"{flag} still fails: {clip(why, 300)}; {advice}", code=f"{kind}_failed")
             self.chances -= 1
             return False
         return True

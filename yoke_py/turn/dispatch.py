@@ -131,7 +131,7 @@ class Dispatch(Struct):
         if tool.name not in self.ask:
             return True
         if not self.approver:
-            advice = "continue the session with the same tools, and --approve or --deny"
+            advice = "continue the session with the same --tools and --ask, and --approve or --deny"
             raise Paused(f"{tool.name} waits for approval: {advice}")
         return await self.approver(call)
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import stat
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,8 +13,16 @@ import click
 from msgspec.structs import replace
 
 from yoke_py.agent.runner import open_runner
-from yoke_py.cli.batch.jobs import JobResult, Key, finished_in, run_job
-from yoke_py.cli.console import claim_stdout, is_file, log_to_stderr, notices, say, stdin_lines
+from yoke_py.cli.batch.jobs import JobResult, Key, finished_in, outcome_in, run_job
+from yoke_py.cli.console import (
+    claim_stdout,
+    is_file,
+    log_to_stderr,
+    notices,
+    require_own_output,
+    say,
+    stdin_lines,
+)
 from yoke_py.cli.options import ONE_RUN, Command, settings_from
 from yoke_py.cli.output import stdout_failure
 from yoke_py.cli.signals import Stopper
@@ -37,17 +45,21 @@ def command(jobs: int, skip_done: str | None, **options: Any) -> int:
     settings = replace(settings_from(options), session=None, resume=False)
     if os.isatty(0):
         raise UsageError('pipe the jobs in, one a line: {"id": 1, "prompt": "…"}')
-    done = finished_in(skip_done) if skip_done else None
+    require_own_output(fd)
+    done = finished_in(skip_done, notices(settings.quiet)) if skip_done else None
     if skip_done:
         _end_torn_line(skip_done, fd)
     codes: Counter[int] = Counter()
     unwritten: list[YokerError] = []
+    causes: dict[int, str] = {}
     with _progress(settings.quiet or os.isatty(fd)) as advance:
 
         def report(result: JobResult | None) -> None:
             try:
                 if result and not unwritten:
                     codes[result.exit_code] += 1
+                    if result.error:
+                        causes.setdefault(result.exit_code, f"job {result.id}: {result.error}")
                     write_all(fd, encode_values([result]))
             except OSError as error:
                 unwritten.append(stdout_failure(error))
@@ -59,6 +71,8 @@ def command(jobs: int, skip_done: str | None, **options: Any) -> int:
         raise unwritten[0]
     if not (failed := {code: count for code, count in codes.items() if code}):
         return 0
+    for cause in causes.values():
+        say(cause)
     say(f"{sum(failed.values())} of {codes.total()} jobs failed; run those again with --skip-done RESULTS")
     return next(iter(failed)) if len(failed) == 1 else 1
 
@@ -98,12 +112,18 @@ async def _run(
 
 
 def _end_torn_line(path: str, fd: int) -> None:
-    """With `--skip-done FILE >> FILE`, the first new result must not be glued to half a line."""
-    status = os.fstat(fd)
-    if status.st_size and is_file(fd, path):
-        with open(path, "rb") as file:
-            if os.pread(file.fileno(), 1, status.st_size - 1) != b"\n":
-                write_all(fd, b"\n")
+    """With `--skip-done FILE >> FILE`, half a result is shed: in the middle, it would be a bad line."""
+    size = os.fstat(fd).st_size
+    if not (size and is_file(fd, path)):
+        return
+    with open(path, "rb") as file:
+        last = deque(file, maxlen=1)[0]
+    if last.endswith(b"\n"):
+        return
+    if b'{"id":'.startswith(last[:6]) and not outcome_in(last):
+        os.ftruncate(fd, size - len(last))
+    else:
+        write_all(fd, b"\n")
 
 
 @contextmanager

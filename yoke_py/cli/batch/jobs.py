@@ -44,22 +44,29 @@ class _Done(msgspec.Struct):
     model: str | None = None
 
 
-def finished_in(path: str) -> set[Key]:
+def outcome_in(line: bytes) -> _Done | None:
+    try:
+        return msgspec.json.decode(line.removeprefix(BOM_UTF8), type=_Done)
+    except (ValueError, RecursionError):
+        return None
+
+
+def finished_in(path: str, notice: Callable[[str], None]) -> set[Key]:
     """The jobs that went well. A line that cannot be read only means that a job runs again."""
-    done = set()
+    done, unread = set(), 0
     try:
         with open(path, "rb") as file:
             for line in file:
-                try:
-                    result = msgspec.json.decode(line.removeprefix(BOM_UTF8), type=_Done)
-                except (ValueError, RecursionError):
-                    continue
-                if result.status == "ok":
+                if not (result := outcome_in(line)):
+                    unread += not line.isspace()
+                elif result.status == "ok":
                     done.add((str(result.id), result.model))
     except FileNotFoundError:
-        pass
+        notice(f"warning: {path} does not exist, so no job is skipped")
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if unread:
+        notice(f"warning: {path}: lines that hold no whole result, and so skip no job: {unread}")
     return done
 
 
