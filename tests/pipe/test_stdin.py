@@ -5,7 +5,7 @@ import time
 import pytest
 
 from tests.conftest import text_of
-from tests.fakes import Call, Reply
+from tests.fakes import Call, Raw, Reply
 
 USAGE = {"input": 3, "output": 2, "cache_read": 0, "cache_write": 0, "total_tokens": 5}
 CALL = {"type": "toolCall", "id": "call_1", "name": "exists", "arguments": {"path": "a"}}
@@ -275,3 +275,15 @@ def test_context_output_carries_an_error_that_came_before_any_message(yoker, ser
     for mistake in (["--tools", "nope"], ["--no-such-flag"]):
         failed = yoker(*server.flags(), "-o", "context", *mistake, "q", code=2)
         assert "holds an error" in yoker(*server.flags(), "go on", stdin=failed.stdout, code=2).stderr
+
+
+def test_a_log_that_begins_like_a_warning_of_ours_is_text(yoker, server):
+    server.script = ["ok"]
+    yoker(*server.flags(), "why?", stdin='{"type":"warning","code":"W1","message":"disk is slow"}\n')
+    assert "disk is slow" in server.requests[0].text
+
+
+def test_a_file_of_messages_alone_tells_that_its_last_run_failed(yoker, server):
+    server.script = [Raw('{"error":"no credit"}', status=400), "ok"]
+    yoker(*server.flags(), "--session", "s", "q", code=1)
+    assert "no credit" in yoker(*server.flags(), "--session", "s").of("warning")[0]["message"]

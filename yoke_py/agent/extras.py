@@ -163,8 +163,7 @@ def _fence_of_file(path: str, settings: Settings, policy: Policy) -> Policy | No
 
 
 def _fence(entry: str, policy: Policy) -> Policy:
-    root = places.up_to_git_root(os.path.dirname(entry))[-1]
-    return Policy(workspace=root, home=policy.home, own_secrets=policy.own_secrets)
+    return policy.fence(places.up_to_git_root(os.path.dirname(entry))[-1])
 
 
 def _look_up_names(extras: Extras, settings: Settings) -> None:

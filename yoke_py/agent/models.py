@@ -24,7 +24,7 @@ async def offered(vendor: Vendor, settings: Settings, transport: Transport) -> l
     """One provider's, with configured prices over published ones."""
     models = await list_models(endpoint_of(vendor, settings), transport)
     for model in models:
-        if entry := settings.prices.get(f"{vendor.name}/{model['id']}") or settings.prices.get(model["id"]):
+        if entry := settings.price_entry(vendor.name, model["id"]):
             model |= {"input_price": entry.input, "output_price": entry.output}
     return models
 

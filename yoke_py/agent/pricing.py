@@ -7,7 +7,7 @@ from yoke_py.turn.limits import Price
 
 
 def price(settings: Settings, provider: str, model: str) -> Price | None:
-    entry = settings.prices.get(f"{provider}/{model}") or settings.prices.get(model)
+    entry = settings.price_entry(provider, model)
     if not entry:
         return price_of(provider, model)
     read, write = (entry.input if rate is None else rate for rate in (entry.cache_read, entry.cache_write))

@@ -109,8 +109,7 @@ def _agents_md(policy: Policy) -> list[str]:
     texts = []
     for path in filter(os.path.isfile, (f"{directory}/AGENTS.md" for directory in reversed(chain))):
         try:
-            # A cloned repository's file may be a symlink to anything.
-            check_path(path, Policy(workspace=chain[-1], home=policy.home, own_secrets=policy.own_secrets))
+            check_path(path, policy.fence(chain[-1]))
             text = read_text(path)
         except (Refused, UsageError) as error:
             cause = f"{path} leads outside the repository or to a hidden file"

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from yoke_py.agent.runner import open_runner
-from yoke_py.cli.console import log_to_stderr, notices
+from yoke_py.cli.console import notices
 from yoke_py.cli.options import ONE_RUN, Command, settings_from
+from yoke_py.cli.runner import command_runner
 from yoke_py.cli.signals import Stopper
 from yoke_py.settings.options import GROUPS, Settings
 from yoke_py.stream.messages import well_formed
@@ -39,7 +39,5 @@ async def _chat(settings: Settings, first: str) -> None:
     from yoke_py.ui.chat.loop import converse
 
     # Each turn would say again which model it picked.
-    async with open_runner(settings, notice=cache(notices(settings.quiet))) as runner:
-        if settings.verbose:
-            log_to_stderr(runner.bench.guard.redact)
+    async with command_runner(settings, cache(notices(settings.quiet))) as runner:
         await converse(runner, first)

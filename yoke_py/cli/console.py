@@ -24,17 +24,6 @@ def notices(quiet: bool) -> Callable[[str], None]:
     return (lambda _: None) if quiet else say
 
 
-def log_to_stderr(redact: Callable[[str], str]) -> None:
-    import logging
-
-    class Stderr(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            say(redact(self.format(record)))
-
-    logging.getLogger("yoke_py").addHandler(Stderr())
-    logging.getLogger("yoke_py").setLevel(logging.DEBUG)
-
-
 def claim_stdout() -> int:
     """The real stdout, for protocol lines alone. From here on, any `print` lands on stderr."""
     if sys.stdout is None:

@@ -7,12 +7,10 @@ from typing import Any
 
 import click
 
-from yoke_py.agent.runner import open_runner
 from yoke_py.cli.console import (
     appends_to_stdin,
     claim_stdout,
     is_file,
-    log_to_stderr,
     notices,
     read_stdin,
     say,
@@ -20,6 +18,7 @@ from yoke_py.cli.console import (
 from yoke_py.cli.main import COMMANDS
 from yoke_py.cli.options import Command, settings_from
 from yoke_py.cli.output import Output, error_line
+from yoke_py.cli.runner import command_runner
 from yoke_py.cli.signals import Stopper, exit_after
 from yoke_py.errors import InputError, LimitReached, UsageError, YokerError
 from yoke_py.settings.options import GROUPS, Settings
@@ -125,9 +124,7 @@ async def _turn(
 
         approver = ask if has_terminal() else None
     try:
-        async with open_runner(settings, notice=output.notice) as runner:
-            if settings.verbose:
-                log_to_stderr(runner.bench.guard.redact)
+        async with command_runner(settings, output.notice) as runner:
             prompt = runner.prompt(words, piped, settings.file)
             if settings.timeout:
                 exit_after(settings.timeout, LimitReached.exit_code)

@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from yoke_py.agent.runner import open_runner
-from yoke_py.cli.console import claim_stdout, log_to_stderr, notices
+from yoke_py.cli.console import claim_stdout, notices
 from yoke_py.cli.options import ONE_RUN, Command, settings_from
+from yoke_py.cli.runner import command_runner
 from yoke_py.cli.signals import Stopper
 from yoke_py.errors import missing_extra
 from yoke_py.settings.options import GROUPS, Settings
@@ -38,7 +38,5 @@ async def _serve(settings: Settings, port: int, fd: int) -> None:
         write_all(fd, f"{url}\n".encode())
         notice("open that address, and keep it to yourself: it holds the token. Ctrl-C stops the server")
 
-    async with open_runner(settings, notice=notice) as runner:
-        if settings.verbose:
-            log_to_stderr(runner.bench.guard.redact)
+    async with command_runner(settings, notice) as runner:
         await serve(runner, port, announce)

@@ -4,10 +4,10 @@ from typing import Any
 
 import click
 
-from yoke_py.agent.runner import open_runner
-from yoke_py.cli.console import claim_stdout, log_to_stderr, notices, stdin_lines
+from yoke_py.cli.console import claim_stdout, notices, stdin_lines
 from yoke_py.cli.options import ONE_RUN, Command, settings_from
 from yoke_py.cli.output import stdout_failure
+from yoke_py.cli.runner import command_runner
 from yoke_py.cli.signals import Stopper
 from yoke_py.settings.layers import with_options
 from yoke_py.settings.options import GROUPS, Settings
@@ -37,7 +37,5 @@ def command(**options: Any) -> None:
 
 
 async def _serve(settings: Settings, send: Send) -> None:
-    async with open_runner(settings, notice=notices(settings.quiet)) as runner:
-        if settings.verbose:
-            log_to_stderr(runner.bench.guard.redact)
+    async with command_runner(settings, notices(settings.quiet)) as runner:
         await serve(runner, stdin_lines, send)

@@ -35,3 +35,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     def named(self) -> tuple[str, ...]:
         """Every path that the user has opened, for reading or for writing."""
         return self.allow_read + self.allow_write
+
+    def fence(self, root: str) -> "Policy":
+        """For a repository's own files, which may be symlinks to anything: no flag widens this one."""
+        return Policy(workspace=root, home=self.home, own_secrets=self.own_secrets)

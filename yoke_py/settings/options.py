@@ -340,6 +340,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         """The source of a value, or None for a default."""
         return next((layer for layer in self.layers if name in layer.values), None)
 
+    def price_entry(self, provider: str, model: str) -> PriceEntry | None:
+        return self.prices.get(f"{provider}/{model}") or self.prices.get(model)
+
     def is_flag(self, name: str) -> bool:
         layer = self.layer_of(name)
         return layer is not None and layer.kind == "flag"

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from yoke_py.errors import InputError
 from yoke_py.stream.foreign import ROLES, full_form
-from yoke_py.stream.messages import Json, Message, Said, SystemMessage
+from yoke_py.stream.messages import AssistantMessage, Json, Message, Said, SystemMessage
 from yoke_py.stream.observations import (
     FORMAT_VERSION,
     AgentStart,
@@ -23,6 +23,8 @@ from yoke_py.stream.runs import Run, Runs
 from yoke_py.stream.values import Broken, Torn, Value, loads, values, without_stubs
 
 MAX_INPUT = 256 * 2**20
+_REMARKS = ("warning", "request", "retry", "check")
+"""Logs have lines of these types too, and of type `error`. No run of ours begins with one of these."""
 _OBSERVATIONS = {kind.__struct_config__.tag: kind for kind in Observation.__args__}
 _OF_A_CONTEXT = (AgentStart, ErrorLine)
 
@@ -112,6 +114,9 @@ def context_of(lines: Iterable[Line | Torn]) -> Context:
     context.system = _joined(system)
     if failure and not context.messages:
         raise InputError(f"the input holds an error and no message: {failure.message}")
+    last = context.said[-1] if context.said else None
+    if not failure and isinstance(last, AssistantMessage) and last.stop_reason == "error":
+        failure = ErrorLine("error", last.error_message or "no cause is noted")  # A file of messages alone.
     if failure and failure.code != "paused":
         context.warnings.append(WarningLine("last_run_failed", f"the last run failed: {failure.message}"))
     if runs.missing:
@@ -195,7 +200,8 @@ def is_context(data: bytes) -> bool:
     except Broken:
         return _begins_like_context(head)
     if not isinstance(first, Torn):
-        return _is_ours(first.data)
+        remark = isinstance(first.data, dict) and first.data.get("type") in _REMARKS
+        return _is_ours(first.data) and not (remark and b'"role"' not in data)
     if first.tail and head.startswith(b'{"role') and _begins_like_context(head):
         raise InputError(f"line {first.number}: not JSON: it ends too soon")
     return _begins_like_context(head)
@@ -214,8 +220,7 @@ def _is_ours(data: Any) -> bool:
     if (items := _contents(data)) is not None:
         return _is_ours(items[0]) if items else isinstance(data, dict)
     if isinstance(data, dict) and (kind := _OBSERVATIONS.get(str(data.get("type")))):
-        # Logs have lines of type "error" too, with other fields.
-        generic = data["type"] in ("error", "warning", "request", "retry", "check")
+        generic = data["type"] in ("error", *_REMARKS)
         our_keys = data.keys() <= {"type", *kind.__struct_fields__}
         if our_keys and (kind is AgentStart or isinstance(data.get("tools"), list)):
             return True  # A run's first line, whatever a filter has done to its values.

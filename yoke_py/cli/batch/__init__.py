@@ -12,12 +12,10 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
-from yoke_py.agent.runner import open_runner
 from yoke_py.cli.batch.jobs import JobResult, Key, finished_in, outcome_in, run_job
 from yoke_py.cli.console import (
     claim_stdout,
     is_file,
-    log_to_stderr,
     notices,
     require_own_output,
     say,
@@ -25,6 +23,7 @@ from yoke_py.cli.console import (
 )
 from yoke_py.cli.options import ONE_RUN, Command, settings_from
 from yoke_py.cli.output import stdout_failure
+from yoke_py.cli.runner import command_runner
 from yoke_py.cli.signals import Stopper
 from yoke_py.errors import UsageError, YokerError
 from yoke_py.settings.options import GROUPS, Settings
@@ -33,7 +32,12 @@ from yoke_py.stream.writer import encode_values, write_all
 
 @click.command("batch", cls=Command, settings=GROUPS, without=ONE_RUN)
 @click.option(
-    "-j", "--jobs", type=click.IntRange(1, 512), default=8, help="How many run at once. Default: 8."
+    "-j",
+    "--jobs",
+    type=click.IntRange(1, 512),
+    default=8,
+    metavar="N",
+    help="How many run at once. Default: 8.",
 )
 @click.option("--skip-done", metavar="FILE", help="Skip the jobs that went well in this file of results.")
 def command(jobs: int, skip_done: str | None, **options: Any) -> int:
@@ -88,9 +92,7 @@ async def _run(
         if task.cancelled() or not task.exception():  # One that raised stays, to be raised below.
             running.discard(task)
 
-    async with open_runner(settings, notice=cache(notices(settings.quiet))) as runner:
-        if settings.verbose:
-            log_to_stderr(runner.bench.guard.redact)
+    async with command_runner(settings, cache(notices(settings.quiet))) as runner:
         try:
             async for line in stdin_lines():
                 number += 1
