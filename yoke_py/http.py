@@ -78,9 +78,10 @@ class Response:
         if self._held > _HIGH_WATER:
             self._paused = True
             return pycurl.WRITEFUNC_PAUSE
+        if not self._chunks:
+            self._news.set()
         self._chunks.append(chunk)
         self._held += len(chunk)
-        self._news.set()
         return None
 
     def _on_end(self, transfer: "asyncio.Future[pycurl.Curl]") -> None:

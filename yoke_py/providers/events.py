@@ -1,6 +1,7 @@
 """What every reader of replies needs: a body cut into payloads, for SSE and NDJSON alike, and decoded."""
 
 import json
+import re
 from codecs import BOM_UTF8
 from typing import Any, TypeVar
 
@@ -15,6 +16,8 @@ T = TypeVar("T")
 MAX_EVENT = 64 * 2**20
 DONE = b"[DONE]"
 """The end marker of Chat Completions, which gateways also add to other protocols."""
+_ORDINARY = rb"(?m)^(?:event: (?!error)[\w.]+\r?\n)?data: (\{.*\})\r?\n\r?\n"
+_LONG_RUN = 2**14
 
 
 class Framer:
@@ -27,6 +30,18 @@ class Framer:
         self._after_cr = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
+        """A long run of ordinary events is cut in one go. All else is read line by line."""
+        blank = b"\r\n\r\n" if b"\r" in chunk else b"\n\n"
+        if len(chunk) < _LONG_RUN or (first := chunk.find(blank, 0, _LONG_RUN)) < 0:
+            return self._by_line(chunk)
+        start, end = first + len(blank), chunk.rfind(blank) + len(blank)
+        before, pieces = self._by_line(chunk[:start]), re.split(_ORDINARY, chunk[start:end])
+        if self._spread or any(pieces[::2]):
+            return before + self._by_line(chunk[start:])
+        self._held = 0
+        return before + pieces[1::2] + self._by_line(chunk[end:])
+
+    def _by_line(self, chunk: bytes) -> list[bytes]:
         if self._after_cr:
             chunk = chunk.removeprefix(b"\n")
         self._after_cr = chunk.endswith(b"\r")
