@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -106,6 +107,7 @@ def test_a_typed_answer_meets_the_models_own_validators(python, server):
     assert "must be even" in server.requests[1].text
 
 
+@pytest.mark.skipif(not shutil.which("ps"), reason="ps is not installed")
 def test_cancellation_kills_tools_and_keeps_the_context(python, server):
     server.script = [Reply(calls=[Call("bash", {"command": "echo $$; exec sleep 60"})]), "went on"]
     python("""

@@ -179,10 +179,11 @@ def test_bad_calls_are_results_and_the_turn_goes_on(yoker):
 def test_a_plain_turn_imports_three_libraries(yoker, api):
     with FakeProvider([Reply(calls=[Call("exists", {"path": "."})]), "ok"]) as server:
         run = yoker(*server.flags(api), "q", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    modules = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()[1:]}
+    after_site = run.stderr.partition("| site\n")[2]  # What a system's Python loads by itself is not ours.
+    modules = {line.rpartition("|")[2].strip() for line in after_site.splitlines()}
     # The last few are looked for by the standard library, and need not exist.
     foreign = {name.partition(".")[0] for name in modules} - sys.stdlib_module_names
-    ours = {name for name in foreign if not name.startswith("_")} - {"org", "sitecustomize", "usercustomize"}
+    ours = {name for name in foreign if not name.startswith("_")} - {"org"}
     assert ours - {"typing_extensions", "attrs", "attr"} == {"click", "msgspec", "pycurl", "yoke_py"}
     assert not modules & {"tomllib", "yoke_py.guard.sandbox", "yoke_py.ui.terminal"}
 

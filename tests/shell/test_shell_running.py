@@ -60,7 +60,7 @@ def test_exit_codes_stdin_background_jobs_and_timeouts(box):
     eventually(lambda: not running(sleep))
 
 
-@pytest.mark.skipif(not shutil.which("javac"), reason="no JDK is installed")
+@pytest.mark.skipif(not (shutil.which("javac") and shutil.which("java")), reason="no JDK is installed")
 def test_java_can_make_temporary_files(auto):
     body = 'System.out.print(java.io.File.createTempFile("made", System.getProperty("own")));'
     auto.write("T.java", f"class T {{ public static void main(String[] a) throws Exception {{ {body} }} }}")

@@ -215,3 +215,9 @@ def test_a_name_that_is_not_utf_8_is_still_listed(yoker):
         "caf\ufffd/a.txt:1:needle",
         "caf\ufffd/a.txt",
     ]
+
+
+def test_walks_side_by_side_get_through_many_names_that_are_not_utf_8(yoker):
+    for n in range(400):
+        yoker.write(os.fsdecode(b"caf\xe9%d" % n), "")
+    assert [len(text.splitlines()) for text in texts(yoker.calls(*[listing()] * 16))] == [400] * 16

@@ -3,6 +3,7 @@
 import os
 import pathlib
 import stat
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -17,6 +18,8 @@ from yoke_py.tools import globs
 
 Entry = os.DirEntry[str]
 MAX_RULES = 2**20
+_IN_RIGNORE = threading.Lock()
+"""It reports a name that is not UTF-8 while it holds stderr. Two threads that do so at once deadlock."""
 
 
 def walk(root: str, context: ToolContext, glob: str, depth: int | None) -> Iterator[Entry]:
@@ -100,7 +103,7 @@ class _Tree:
         )
         more = True
         while more:
-            with suppress(OSError):  # One unreadable directory should not hide the rest.
+            with _IN_RIGNORE, suppress(OSError):  # One unreadable directory should not hide the rest.
                 more = next(walker, None) is not None
             yield from self._found
             self._found = []
