@@ -14,8 +14,8 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
 from benchmark_programs import jsonl
-from benchmark_rows import answer, prose
-from benchmark_trials import Failed, confirm, prepared
+from benchmark_rows import answer
+from benchmark_trials import Failed, confirm, prepared, prose
 from scale_limits import LIMITS
 from scale_rig import Rig, messages
 

@@ -29,7 +29,7 @@ def input_size(rig, over):
 
 
 def text_size(rig, over):
-    return rig.run("hi", stdin=b"a line of a log\n" * (16 * MIB) + b"x" * over, **ending(over, 2, "256 MiB"))
+    return rig.run("hi", stdin=WORDS.encode() * (16 * MIB) + b"x" * over, **ending(over, 2, "256 MiB"))
 
 
 def depth(rig, over):

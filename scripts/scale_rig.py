@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 from benchmark_programs import WINDOW, Yoker, blocks
-from benchmark_rows import answer, prose
-from benchmark_trials import confirm, prepared
+from benchmark_rows import answer
+from benchmark_trials import confirm, prepared, prose
 
 from tests.fakes import APIS, Raw
 

@@ -151,7 +151,7 @@ class Run:
             else Transcript(start.kept, self._emit, self._store)
         )
         assembly = Assembly(self._bench, settings, chosen, grant, self._budget, self._emit, self._approver)
-        turn = assembly.turn(system.content if system else "", transcript, checks)
+        turn = assembly.turn(system.content, transcript, checks)
         if settings.dry_run:
             if settings.deny is not None:
                 turn.tools.deny(start.waiting, settings.deny)

@@ -64,9 +64,14 @@ def values(data: bytes, number: int = 1) -> Iterator[Value | Torn]:
 
 
 def loads(data: bytes | str, depth: int = MAX_DEPTH) -> Any:
-    """One JSON value. msgspec rejects the escape of a lone surrogate, which here becomes U+FFFD."""
+    """One JSON value."""
     if is_deeper(data.encode(errors="replace") if isinstance(data, str) else data, depth):
         raise ValueError(f"nested more than {depth} deep")
+    return loads_shallow(data)
+
+
+def loads_shallow(data: bytes | str) -> Any:
+    """For data whose depth is checked. The escape of a lone surrogate, which msgspec rejects, is U+FFFD."""
     try:
         return _decode(data)
     except ValueError:

@@ -32,13 +32,12 @@ def edited(
         return replacement, 1
     literal = "\r" in old  # Whoever spells out a CR means it.
     text = data if literal else data.replace(b"\r\n", b"\n")
-    if wanted not in text:
+    if (first := text.find(wanted)) < 0:
         as_read = text.decode(errors="backslashreplace")
         if old in as_read:
             wanted, replacement = _unescaped(wanted), _unescaped(replacement)
-        if wanted not in text:
+        if (first := text.find(wanted)) < 0:
             raise ToolError(_not_found(redact(as_read), old))
-    first = text.find(wanted)
     count = text.count(wanted)
     if not every and (second := text.find(wanted, first + 1)) >= 0:
         lines = " and ".join(str(text.count(b"\n", 0, at) + 1) for at in (first, second))

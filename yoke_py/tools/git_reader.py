@@ -183,9 +183,8 @@ def _hidden_patterns(top: str, policy: Policy) -> list[str]:
     patterns += [_ENV_VARIANTS]
     patterns += [_pattern(place, top) for place in paths.hidden_places(policy) if paths.within(place, top)]
     if paths.within(policy.home, policy.workspace):
-        patterns += [
-            _pattern(f"{policy.home}/.x", top).removesuffix("x") + "*"
-        ]  # `relpath` drops a lone dot.
+        # The x is there because `relpath` drops a lone dot.
+        patterns.append(_pattern(f"{policy.home}/.x", top).removesuffix("x") + "*")
     return [pattern + below for pattern in patterns for below in ("", "/**")]
 
 

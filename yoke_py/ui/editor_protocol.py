@@ -10,7 +10,7 @@ from yoke_py.errors import InputError, Unavailable, YokerError
 from yoke_py.stream.messages import Json, well_formed
 from yoke_py.stream.observations import Delta, Line, Retry, TurnStart, WarningLine
 from yoke_py.stream.reader import Context, context_in
-from yoke_py.stream.values import check_depth, loads
+from yoke_py.stream.values import check_depth, loads_shallow
 
 PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS, FAILED = -32700, -32600, -32601, -32602, -32000
 Send = Callable[[Any], None]
@@ -54,7 +54,7 @@ async def _answer(runner: Runner, line: bytes, send: Send) -> None:
 def _parsed(line: bytes) -> Any:
     try:
         check_depth(line, 1)
-        return loads(line.removeprefix(BOM_UTF8).decode())
+        return loads_shallow(line.removeprefix(BOM_UTF8).decode())
     except InputError as error:
         raise _unnumbered(error) from None
     except ValueError as error:

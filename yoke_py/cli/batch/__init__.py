@@ -119,9 +119,9 @@ def _end_torn_line(path: str, fd: int) -> None:
     if not (size and is_file(fd, path)):
         return
     with open(path, "rb") as file:
+        if os.pread(file.fileno(), 1, size - 1) == b"\n":
+            return
         last = deque(file, maxlen=1)[0]
-    if last.endswith(b"\n"):
-        return
     if b'{"id":'.startswith(last[:6]) and not outcome_in(last):
         os.ftruncate(fd, size - len(last))
     else:

@@ -15,7 +15,7 @@ from yoke_py.settings.options import Layer, Settings
 from yoke_py.stream.messages import Message, Usage
 from yoke_py.stream.observations import AgentEnd, Line
 from yoke_py.stream.reader import Context, context_in
-from yoke_py.stream.values import check_depth, loads
+from yoke_py.stream.values import check_depth, loads_shallow
 
 Key = tuple[str, str | None]
 
@@ -36,6 +36,9 @@ class JobResult(msgspec.Struct, omit_defaults=True, kw_only=True):
     error: str | None = None
     usage: Usage
     messages: list[msgspec.Raw]
+
+
+_KNOWN_KEYS = {*Job.__struct_fields__, *JobResult.__struct_fields__}
 
 
 class _Done(msgspec.Struct):
@@ -125,7 +128,7 @@ def _with_model(settings: Settings, model: str) -> Settings:
 
 def _object(line: bytes) -> dict[str, Any]:
     try:
-        return msgspec.convert(loads(line.removeprefix(BOM_UTF8)), dict[str, Any])
+        return msgspec.convert(loads_shallow(line.removeprefix(BOM_UTF8)), dict[str, Any])
     except ValueError as error:
         cause = getattr(error, "msg", error)  # Without json's own line number, which is always 1.
         raise ValueError(
@@ -139,7 +142,7 @@ def _read(line: bytes, number: int, job: Job, notice: Callable[[str], None]) -> 
     try:
         fields = _object(line)
         job.id = fields.get("id")
-        for key in fields.keys() - {*Job.__struct_fields__, *JobResult.__struct_fields__}:
+        for key in fields.keys() - _KNOWN_KEYS:
             notice(f"warning: the key {key!r} of a job is ignored; a job has id, prompt, messages and model")
         given = msgspec.convert({key: value for key, value in fields.items() if value is not None}, Job)
         job.prompt, job.model = given.prompt, given.model

@@ -22,7 +22,7 @@ from yoke_py.settings import places
 from yoke_py.settings.layers import with_options
 from yoke_py.stream.messages import well_formed
 from yoke_py.stream.reader import Context
-from yoke_py.stream.values import check_depth, loads
+from yoke_py.stream.values import check_depth, loads_shallow
 from yoke_py.stream.writer import encode_values
 from yoke_py.tool.threads import in_thread
 from yoke_py.ui.html import document
@@ -180,7 +180,7 @@ async def _body(request: Request, kind: type[T]) -> T:
     data = await request.body()
     check_depth(data, 1)
     try:
-        return msgspec.convert(loads(data), kind)
+        return msgspec.convert(loads_shallow(data), kind)
     except ValueError as error:
         raise InputError(f"the request cannot be read: {error}") from None
 
